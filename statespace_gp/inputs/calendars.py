@@ -1,0 +1,149 @@
+"""Continue dates into the future, finding their calendar from the dates themselves.
+
+Steps of a day or more follow the local calendar, and keep the time of day across changes of
+daylight saving. Shorter steps are elapsed time.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .dates import (
+    TICKS_PER_SECOND,
+    clock_for,
+    day_in_month,
+    day_numbers,
+    instants,
+    localize,
+    shared_day,
+    wall_time,
+)
+from .grids import MAX_HORIZON, distinct, integer_step
+from .units import DAY, Unit
+
+_LAST_DAY = np.datetime64("9999-12-31")
+_LAST_NANOSECOND_DAY = np.datetime64("2262-04-10")
+
+
+def future_dates(past: Any, count: int) -> pd.Index[Any]:
+    """Give the next `count` dates, periods or timedeltas after the latest of `past`."""
+    future: pd.Index[Any]
+    try:
+        if isinstance(past, pd.PeriodIndex):
+            future = _by_period(past, count)
+        else:
+            future = _by_frequency(past, count)
+    except (OverflowError, pd.errors.OutOfBoundsDatetime, pd.errors.OutOfBoundsTimedelta) as error:
+        raise ValueError(
+            f"horizon of {count:,} steps goes beyond the last time that {past.dtype} can hold"
+        ) from error
+    return future.rename(past.name)
+
+
+def future_within(past: Any, duration: Unit) -> pd.Index[Any]:
+    """Give the steps that fall within `duration` after the latest of `past`."""
+
+    def comparable(labels: Any) -> Any:
+        index = instants(labels)
+        by_calendar = duration.nanoseconds % DAY == 0 and isinstance(index, pd.DatetimeIndex)
+        return index.tz_localize(None) if by_calendar else index
+
+    future = future_dates(past, 1)
+    clock = clock_for(comparable(past[[past.argmax()]]), duration)
+    while (reached := clock.measure(comparable(future)))[-1] < 1:
+        count = int(1.05 * len(future) / max(reached[-1], 1e-12)) + 1
+        if count > MAX_HORIZON:
+            raise ValueError(f"horizon must be at most {MAX_HORIZON:,} steps, got about {count:,}")
+        future = future_dates(past, count)
+    if reached[0] > 1:
+        raise ValueError(f"horizon is shorter than one step: the next time is {future[0]}")
+    return future[reached <= 1]
+
+
+def _by_period(past: Any, count: int) -> Any:
+    ordinals = past.asi8
+    step = int(np.gcd.reduce(ordinals - ordinals[0])) or past.freq.n
+    if (past.max() + count * step // past.freq.n).year > 9999:
+        raise OverflowError
+    future = ordinals.max() + step * np.arange(1, count + 1)
+    return pd.PeriodIndex.from_ordinals(future, freq=past.freq)
+
+
+def _by_frequency(past: Any, count: int) -> Any:
+    """Follow the index's own frequency if it has one, and otherwise find the rule."""
+    past = past.sort_values()
+    daily = isinstance(past.freq, pd.offsets.Day) or past.freq == "B"  # numpy is quicker at these
+    if past.freq is not None and (len(past) == 1 or not daily):
+        if isinstance(past.freq, pd.offsets.Tick) or isinstance(past, pd.TimedeltaIndex):
+            return _by_elapsed_time(past[-1:].append(past[-1:] + past.freq), count, start=0)
+        last = past[-1].tz_localize(None)
+        return localize(_by_offset(last, past.freq, count), past.tz).as_unit(past.unit)
+    if isinstance(past, pd.TimedeltaIndex):
+        return _by_elapsed_time(past, count)
+    wall = distinct(wall_time(past)) if past.tz is None else wall_time(past.unique())
+    days = wall.astype("M8[D]")
+    time_of_day = wall - days
+    future = _by_month(days, count) if len(days) > 1 else None
+    if future is None and days[0] != days[-1] and (time_of_day == time_of_day[0]).all():
+        future = _by_day(days, count, business=past.freq == "B")
+    if future is None:
+        return _by_elapsed_time(past, count)
+    if future[-1] > (_LAST_NANOSECOND_DAY if past.unit == "ns" else _LAST_DAY):
+        raise OverflowError
+    return localize(future + time_of_day[-1], past.tz)
+
+
+def _by_elapsed_time(past: Any, count: int, start: int = -1) -> Any:
+    step, last = integer_step(past.asi8), int(past.asi8[start])
+    limit = int(_LAST_DAY.astype("M8[s]").astype(np.int64)) * TICKS_PER_SECOND[past.unit]
+    if last + count * step > min(limit, np.iinfo(np.int64).max):
+        raise OverflowError
+    ticks = last + step * np.arange(1, count + 1)
+    if isinstance(past, pd.TimedeltaIndex):
+        return pd.TimedeltaIndex(ticks.view(f"m8[{past.unit}]"))
+    future = pd.DatetimeIndex(ticks.view(f"M8[{past.unit}]"))
+    return future if past.tz is None else future.tz_localize("UTC").tz_convert(past.tz)
+
+
+def _by_offset(last: pd.Timestamp, offset: Any, count: int) -> NDArray[np.datetime64]:
+    try:
+        beyond = (last + count * offset).year > 9999
+    except (ValueError, NotImplementedError) as error:
+        raise OverflowError from error
+    if beyond:
+        raise OverflowError
+    return np.asarray(pd.date_range(last + offset, periods=count, freq=offset))
+
+
+def _by_month(days: NDArray[Any], count: int) -> NDArray[Any] | None:
+    """Continue dates that have one place in the month. Quarters and years are such dates."""
+    months = days.astype("M8[M]")
+    if (months[1:] == months[:-1]).any():
+        return None
+    future = months[-1] + integer_step(months.view(np.int64)) * np.arange(1, count + 1)
+    if day := shared_day(days):
+        return day_in_month(future, day)
+    if np.ptp(np.diff(days)) == np.timedelta64(0):  # every four weeks, say
+        return None
+    for day, roll in ((1, "forward"), (31, "backward")):  # first and last business days
+        if (_business_day(months, day, roll) == days).all():
+            return _business_day(future, day, roll)
+    numbers = day_numbers(days)
+    return day_in_month(future, int(np.median(numbers))) if np.ptp(numbers) <= 3 else None
+
+
+def _business_day(months: NDArray[Any], day: int, roll: Any) -> NDArray[Any]:
+    return np.busday_offset(day_in_month(months, day), 0, roll=roll)
+
+
+def _by_day(days: NDArray[Any], count: int, business: bool) -> NDArray[Any]:
+    step, ahead = integer_step(days.view(np.int64)), np.arange(1, count + 1)
+    skips_weekends = np.busday_count(days[0], days[-1]) < (days[-1] - days[0]).astype(np.int64)
+    if business or (step == 1 and skips_weekends and np.is_busday(days).all()):
+        return np.busday_offset(days[-1], ahead)
+    future: NDArray[Any] = days[-1] + step * ahead
+    return future

@@ -1,0 +1,193 @@
+"""Read dates, periods and timedeltas, and measure them in time units.
+
+The work is done on integers (whole seconds and nanoseconds) until the origin has been
+subtracted, so the result is precise and does not depend on the resolution of the input.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import date, timedelta, tzinfo
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .checks import is_missing, refuse
+from .units import DAY, SECOND, Unit
+
+TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+_NAIVE, _AWARE, _TIMEDELTAS = "dates without a time zone", "dates with a time zone", "timedeltas"
+
+
+@dataclass(frozen=True)
+class Clock:
+    """The origin and unit of a dated axis.
+
+    Attributes
+    ----------
+    origin : pandas.Timestamp or pandas.Timedelta
+        The earliest time in the data, which is time zero.
+    unit : Unit
+        The length of one time unit.
+    day : int
+        For calendar units, the day of the month on which each whole month is reached.
+    period : str or None
+        The frequency, if the data's times are periods.
+    """
+
+    origin: Any
+    unit: Unit
+    day: int = 1
+    period: str | None = None
+
+    @property
+    def zone(self) -> tzinfo | None:
+        """The data's time zone."""
+        return getattr(self.origin, "tz", None)
+
+    def measure(self, labels: Any) -> NDArray[np.float64]:
+        """Give the time from the origin to each label, in time units."""
+        index = instants(labels)
+        elapsed = self._nanoseconds(index)
+        if not self.unit.months or not len(index):
+            return elapsed / float(self.unit.nanoseconds or 1)
+        # Months differ in length, so interpolate between the origin's monthly anniversaries.
+        start = wall_time(pd.DatetimeIndex([self.origin]))[0]
+        month = start.astype("M8[M]")
+        offsets = (wall_time(index).astype("M8[M]") - month).astype(np.int64)
+        counts = np.arange(offsets.min() - 2, offsets.max() + 3)
+        days = day_in_month(month + counts, self.day)
+        since_midnight = start - start.astype("M8[D]")
+        knots = localize(days + since_midnight.astype("m8[us]"), self.zone)
+        return np.interp(elapsed, self._nanoseconds(knots), counts) / self.unit.months
+
+    def _nanoseconds(self, index: Any) -> NDArray[np.float64]:
+        seconds, fraction = _split(index.asi8, index.unit)
+        origin_seconds, origin_fraction = _split(self.origin.asm8.view(np.int64), self.origin.unit)
+        elapsed: NDArray[np.float64] = (seconds - origin_seconds) * float(SECOND)
+        return elapsed + (fraction - origin_fraction)
+
+
+def _split(ticks: Any, resolution: str) -> tuple[Any, Any]:
+    """Split ticks into whole seconds and nanoseconds."""
+    seconds, rest = np.divmod(ticks, TICKS_PER_SECOND[resolution])
+    return seconds, rest * (SECOND // TICKS_PER_SECOND[resolution])
+
+
+def clock_for(labels: Any, unit: Unit | None) -> Clock:
+    """Make the clock that starts at the earliest label."""
+    index, unit = instants(labels), unit or Unit(DAY)
+    origin, day = index.min(), 1
+    if unit.months:
+        if isinstance(index, pd.TimedeltaIndex):
+            raise ValueError(f"timedeltas have no calendar, so they cannot count in {unit}")
+        day = shared_day(wall_time(index)) or origin.day
+    return Clock(origin, unit, day, labels.freqstr if isinstance(labels, pd.PeriodIndex) else None)
+
+
+def instants(labels: Any) -> Any:
+    """Replace periods by their starts."""
+    return labels.to_timestamp() if isinstance(labels, pd.PeriodIndex) else labels
+
+
+def wall_time(index: Any) -> NDArray[np.datetime64]:
+    """Give what the local clock shows at each date."""
+    return np.asarray(index.tz_localize(None))
+
+
+def localize(wall: NDArray[np.datetime64], zone: tzinfo | None) -> pd.DatetimeIndex:
+    """Invert `wall_time`. A repeated time takes its first turn; a skipped one moves forward."""
+    first = np.ones(len(wall), dtype=bool)
+    return pd.DatetimeIndex(wall).tz_localize(zone, ambiguous=first, nonexistent="shift_forward")
+
+
+def day_in_month(months: NDArray[Any], day: int) -> NDArray[np.datetime64]:
+    """Give that day of each month, or its last day if the month is too short."""
+    days: NDArray[np.datetime64] = months.astype("M8[D]") + (day - 1)
+    return np.minimum(days, (months + 1).astype("M8[D]") - 1)
+
+
+def day_numbers(wall: NDArray[Any]) -> NDArray[np.int64]:
+    """Give each date's day of the month, from 1."""
+    return np.asarray(wall.astype("M8[D]") - wall.astype("M8[M]")).astype(np.int64) + 1
+
+
+def shared_day(wall: NDArray[np.datetime64]) -> int | None:
+    """Find the day of the month that all dates fall on, if any: 31 for month ends."""
+    months, days = wall.astype("M8[M]"), wall.astype("M8[D]")
+    candidates = (31, int(day_numbers(wall).max()))
+    return next((day for day in candidates if (day_in_month(months, day) == days).all()), None)
+
+
+def read_dates(values: Any, name: str, clock: Clock | None) -> pd.Index[Any]:
+    """Copy a 1-D array, Series or Index to a dated Index that is comparable with `clock`."""
+    if not len(values) and clock is not None:
+        return pd.Index([clock.origin])[:0]
+    if values.dtype.kind in "mM" or values.dtype.name.startswith("period"):
+        kinds = {"M": pd.DatetimeIndex, "m": pd.TimedeltaIndex, "O": pd.PeriodIndex}
+        index = kinds[values.dtype.kind](values, copy=True)
+    elif values.dtype.kind in "OT":
+        index = _from_objects(values, name, clock)
+    else:
+        raise TypeError(
+            f"{name} must be {_kind(clock and clock.origin)}, like the data's times, "
+            "but holds numbers"
+        )
+    refuse(np.asarray(index.isna()), index, name, "have no missing times")
+    if clock is not None and _kind(index[0]) != _kind(clock.origin):
+        raise TypeError(
+            f"{name} must be {_kind(clock.origin)}, like the data's times, "
+            f"but holds {_kind(index[0])}"
+        )
+    return index  # type: ignore[no-any-return]
+
+
+def _kind(value: object) -> str | None:
+    """Name the class of times that one entry can be compared with."""
+    if isinstance(value, timedelta | np.timedelta64):
+        return _TIMEDELTAS
+    if isinstance(value, date | np.datetime64 | pd.Period):
+        return _NAIVE if getattr(value, "tzinfo", None) is None else _AWARE
+    return None
+
+
+def _from_objects(values: NDArray[Any], name: str, clock: Clock | None) -> Any:
+    refuse(np.array([is_missing(value) for value in values]), values, name, "have no missing times")
+    entries = list(values)
+    expected = _kind(entries[0] if clock is None else clock.origin)
+    for position, value in enumerate(values):
+        if isinstance(value, str) and clock is not None and expected != _TIMEDELTAS:
+            entries[position] = _parse(value, clock, name, position)
+        if _kind(entries[position]) != expected:
+            like = "its first entry" if clock is None else "the data's times"
+            raise TypeError(
+                f"{name} must be {expected}, like {like}, got {value!r} at position {position}"
+            )
+    if expected == _TIMEDELTAS:
+        return pd.TimedeltaIndex(entries)
+    if expected == _AWARE:
+        return pd.to_datetime(entries, utc=True).tz_convert(entries[0].tzinfo)
+    if all(isinstance(entry, pd.Period) and entry.freq == entries[0].freq for entry in entries):
+        return pd.PeriodIndex(entries)
+    return pd.DatetimeIndex([getattr(entry, "start_time", entry) for entry in entries])
+
+
+def _parse(text: str, clock: Clock, name: str, position: int) -> pd.Timestamp | pd.Period:
+    """Read an ISO date as the data would write it: in its time zone, or as its period."""
+    try:
+        if not text[:4].isdigit():  # rules out day/month guesses, "now" and "NaT"
+            raise ValueError("write it as '2024-03-31' or '2024-03-31T12:00'")
+        stamp = pd.Period(text).start_time if "Q" in text else pd.Timestamp(str(text))
+        if clock.zone is not None:
+            return stamp.tz_convert(clock.zone) if stamp.tz else stamp.tz_localize(clock.zone)
+    except ValueError as error:
+        raise ValueError(
+            f"{name} must hold ISO dates, got {text!r} at position {position}: {error}"
+        ) from error
+    if clock.period is not None and stamp.tz is None:
+        period = stamp.to_period(clock.period)
+        return period if period.start_time == stamp else stamp
+    return stamp

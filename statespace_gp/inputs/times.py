@@ -1,0 +1,186 @@
+"""The time axis: the map from the caller's times to the floats that a model sees."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .checks import FLOAT, as_floats, as_vector, check_count, is_missing, is_pandas, refuse
+from .grids import MAX_HORIZON, future_numbers
+from .units import TimeUnit, read_unit
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from .dates import Clock
+
+Labels: TypeAlias = "NDArray[Any] | pd.Index[Any]"
+
+
+@dataclass(frozen=True)
+class TimeAxis:
+    """How the times of one data set, and any later ones, become numbers.
+
+    Made by `read_times` or `read_data`.
+
+    Attributes
+    ----------
+    origin : int
+        Subtracted from numeric times. Zero unless they are integers too large for a float.
+    clock : Clock or None
+        The origin, unit and time zone of dates, periods or timedeltas. None for numbers.
+    """
+
+    origin: int = 0
+    clock: Clock | None = None
+
+    @property
+    def dated(self) -> bool:
+        """Whether the times are dates, periods or timedeltas, and not plain numbers."""
+        return self.clock is not None
+
+    @property
+    def unit(self) -> str:
+        """The time unit for display, such as ``"days"``. Empty for numbers."""
+        return "" if self.clock is None else str(self.clock.unit)
+
+    def labels(self, t: Any, name: str = "t") -> Labels:
+        """Check times, and return a copy in the form in which results give them back.
+
+        That is a pandas Index on a dated axis and an array otherwise, of shape (m,).
+        """
+        labels = read_labels(t, name, self)
+        if isinstance(labels, np.ndarray):
+            check_finite(labels, name)
+        return labels
+
+    def numbers(self, t: Any, name: str = "t") -> NDArray[np.float64]:
+        """Convert times to a new array of shape (m,), in time units and in the given order."""
+        return self.measure(self.labels(t, name))
+
+    def measure(self, labels: Labels) -> NDArray[np.float64]:
+        """Convert checked labels to time units. Float labels may be returned as they are."""
+        if self.clock is not None:
+            return self.clock.measure(labels)
+        values = np.asarray(labels)
+        if not self.origin:
+            return values.astype(np.float64, copy=False)
+        if values.dtype.kind == "f":
+            return values - float(self.origin)
+        # Each half subtracts exactly and cannot overflow, so the only rounding is in the sum.
+        high, low = np.divmod(values, 2**32)
+        origin_high, origin_low = divmod(self.origin, 2**32)
+        return (high - float(origin_high)) * 2.0**32 + (low - float(origin_low))
+
+    def future(self, labels: Any, horizon: int | TimeUnit) -> Labels:
+        """Continue the spacing of `labels` beyond the latest of them.
+
+        Parameters
+        ----------
+        labels : array_like, shape (n,)
+            Past times, in any order, with or without gaps and repeats.
+        horizon : int, str or timedelta
+            A number of steps or, on a dated axis, a duration such as ``"5 years"``.
+
+        Examples
+        --------
+        >>> read_times([0, 2, 6]).future([0, 2, 6], 3)
+        array([ 8, 10, 12])
+        """
+        past = self.labels(labels)
+        if self.dated and isinstance(horizon, str | timedelta | np.timedelta64):
+            from .calendars import future_within
+
+            return future_within(past, read_unit(horizon, "horizon"))
+        count = check_count(horizon, "horizon")
+        if count > MAX_HORIZON:
+            raise ValueError(f"horizon must be at most {MAX_HORIZON:,} steps, got {count:,}")
+        if isinstance(past, np.ndarray):
+            return future_numbers(past, count)
+        from .calendars import future_dates
+
+        return future_dates(past, count)
+
+
+_PLAIN = TimeAxis()
+
+
+def read_times(t: Any, time_unit: TimeUnit | None = None) -> TimeAxis:
+    """Make the axis for times that come without data.
+
+    Parameters
+    ----------
+    t : array_like, shape (n,)
+        Numbers, dates, periods or timedeltas.
+    time_unit : str or timedelta, optional
+        What dates count in: days by default. Numbers are taken to be in time units already.
+
+    Examples
+    --------
+    >>> dates = np.array(["2024-01-01", "2024-01-08"], dtype="datetime64[D]")
+    >>> read_times(dates, "W").numbers(["2024-01-15"])
+    array([2.])
+    """
+    labels = read_labels(t, "t", None)
+    if not len(labels):
+        raise ValueError("t is empty")
+    if isinstance(labels, np.ndarray):
+        check_finite(labels, "t")
+    return axis_for(labels, time_unit)
+
+
+def axis_for(labels: Labels, time_unit: TimeUnit | None) -> TimeAxis:
+    """Choose the origin and unit for labels that are not empty."""
+    unit = None if time_unit is None else read_unit(time_unit)
+    if not isinstance(labels, np.ndarray):
+        from .dates import clock_for
+
+        return TimeAxis(clock=clock_for(labels, unit))
+    if labels.dtype.kind != "f" and max(-int(labels.min()), int(labels.max())) > 2**53:
+        # An origin that is itself a float, so that float times subtract it exactly too.
+        return TimeAxis(origin=int(float(labels.min())))
+    return _PLAIN
+
+
+def check_finite(times: NDArray[Any], name: str) -> None:
+    """Refuse NaN and infinity among numeric times."""
+    refuse(~np.isfinite(times), times, name, "be finite")
+
+
+def read_labels(t: Any, name: str, axis: TimeAxis | None) -> Labels:
+    """Copy times to an array or Index that suits `axis`. Floats are not checked for NaN."""
+    clock = None if axis is None else axis.clock
+    if type(t) is np.ndarray and t.dtype is FLOAT and t.ndim == 1 and clock is None:
+        return t.copy()
+    typed = (is_pandas(t, "Index") or is_pandas(t, "Series")) and (
+        t.dtype.kind in "mM" or t.dtype.name.startswith("period")
+    )
+    values = t if typed else as_vector(t, name)
+    if clock is not None or typed or _holds_dates(values):
+        if axis is not None and clock is None:
+            raise TypeError(f"{name} must be numbers, like the data's times, but holds dates")
+        from .dates import read_dates
+
+        return read_dates(values, name, clock)
+    if values.dtype.kind == "b":
+        raise TypeError(f"{name} must hold numbers or dates, got booleans")
+    if values.dtype.kind in "iu":
+        return values.astype(np.uint64 if values.dtype == np.uint64 else np.int64)
+    if axis is None and values.dtype.kind in "OT" and len(values) and isinstance(values[0], str):
+        raise TypeError(
+            f"{name} must hold numbers or dates, got {values[0]!r} at position 0; "
+            "convert text with pandas.to_datetime"
+        )
+    return as_floats(values, name)
+
+
+def _holds_dates(values: NDArray[Any]) -> bool:
+    if values.dtype.kind != "O":
+        return values.dtype.kind in "mM"
+    first = next((value for value in values if not is_missing(value)), None)
+    dated = isinstance(first, date | timedelta | np.datetime64 | np.timedelta64)
+    return dated or is_pandas(first, "Period")
