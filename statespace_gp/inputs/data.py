@@ -57,6 +57,13 @@ class Data:
         """The label of each entry of `t` and `y`, shape (n,)."""
         return self.labels if self.rows is None else self.labels[self.rows]
 
+    @property
+    def start(self) -> float:
+        """The earliest time given, in time units, whether or not its value is missing."""
+        if len(self.t) == len(self.labels):
+            return float(self.t[0])
+        return float(self.axis.measure(self.labels).min())
+
     def __repr__(self) -> str:
         name = "" if self.name is None else f"{self.name!r}: "
         return f"<Data {name}{len(self.t)} observed, {len(self.labels) - len(self.t)} missing>"

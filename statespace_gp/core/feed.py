@@ -1,0 +1,202 @@
+"""Feeds the recursions one chunk of points at a time, so that nothing of size n is allocated.
+
+A chunk has a *slot* (a column) for each point. With `width` 1 the slots hold successive points.
+With `width` equal to `WIDTH` each lane of slots follows its own stretch of the series.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .discretise import (
+    Expansion,
+    discretise,
+    discretise_adjoint,
+    expand,
+    expand_adjoint,
+    table_rows,
+)
+from .jit import inlined, loop, routine
+from .lanes import WIDTH, lane
+from .matrix import Matrix, empty, packed, view, wide, zeros
+from .problem import Model, Series, split
+
+
+class Chunk(NamedTuple):
+    """What the filter needs at each point; or the gradient with respect to that."""
+
+    table: Matrix
+    loading: Matrix  # (support, slots)
+    noise: Matrix
+    present: Matrix  # 1 where something is observed, or else 0
+    values: Matrix  # (columns, slots), less the mean
+
+
+class Feed(NamedTuple):
+    model: Model
+    series: Series
+    expansion: Expansion
+    chunk: Chunk
+    steps: Matrix  # of the slots; or the distinct steps
+    shared: Matrix  # the table of the distinct steps
+    point: NDArray[np.intp]  # in each slot; n or more is padding
+    held: NDArray[np.intp]  # the distinct step that each slot's column of the table holds
+
+
+class Tally(NamedTuple):
+    """The gradient so far."""
+
+    chunk: Chunk
+    shared: Matrix
+    coefficients: Matrix
+    values: Matrix
+
+
+@inlined
+def _whole_lanes(slots: int) -> int:
+    return (slots + WIDTH - 1) // WIDTH * WIDTH
+
+
+@routine
+def _make_chunk(model: Model, slots: int) -> Chunk:
+    slots = _whole_lanes(slots) | WIDTH  # an odd count of cache lines spreads rows over the cache
+    table, loading = empty(table_rows(model), slots), empty(model.support.size, slots)
+    values = zeros(model.start.shape[1], slots)
+    return Chunk(table, loading, empty(1, slots), empty(1, slots), values)
+
+
+@routine
+def make_feed(model: Model, series: Series, slots: int) -> Feed:
+    expansion, chunk = expand(model, series.longest_step), _make_chunk(model, slots)
+    slots = chunk.noise.cols
+    distinct = series.steps.size if series.step_index.size else 0
+    steps = zeros(1, max(slots, _whole_lanes(distinct)))
+    shared = empty(chunk.table.rows, _whole_lanes(distinct))
+    for k in range(distinct):
+        steps[k] = series.steps[k]
+    discretise(model, expansion, wide(steps[: shared.cols]), wide(shared))
+    loading = split(view(model.values))[3]
+    for j in range(model.support.size):
+        chunk.loading[j, :] = loading[0, model.support[j]]
+    held = np.empty(slots, np.intp)
+    for slot in range(slots):
+        held[slot] = -1
+    return Feed(model, series, expansion, chunk, steps, shared, np.empty(slots, np.intp), held)
+
+
+@loop
+def load(feed: Feed, first: int, count: int, width: int, length: int) -> None:
+    """Load `count` points from `first` on, in each of `width` stretches `length` points apart."""
+    series, chunk, point = feed.series, feed.chunk, feed.point
+    data, slots = view(series.values), _whole_lanes(count * width)
+    down, across = (WIDTH, 1) if width == 1 else (1, length)
+    for g in range(slots // WIDTH):
+        for j in range(WIDTH):
+            point[g * WIDTH + j] = first + g * down + j * across
+    for slot in range(count * width, slots):
+        point[slot] = data.rows
+
+    groups = view(feed.model.values)[3 * feed.model.start.shape[0] :, :]
+    noise, mean = groups[:, groups.cols - 2], groups[:, groups.cols - 1]
+    values, last = packed(chunk.values[chunk.values.rows - data.cols :, :]), data.cols - 1
+    for slot in range(slots):
+        k = np.uintp(min(point[slot], data.rows - 1))
+        group = series.group[k] if series.group.size else 0
+        present = point[slot] < data.rows and not math.isnan(data[k, last])
+        variance = series.variance[k if series.variance.size > 1 else np.uintp(0)]
+        packed(chunk.present)[slot] = 1.0 if present else 0.0
+        packed(chunk.noise)[slot] = noise[group] + variance if present else 1.0
+        values[last, slot] = data[k, last] - mean[group] if present else 0.0
+    for column in range(last):
+        for slot in range(slots):
+            values[column, slot] = data[point[slot], column] if chunk.present[slot] else 0.0
+    for j in range(feed.model.support.size if series.group.size else 0):
+        for slot in range(slots):
+            group = series.group[min(point[slot], data.rows - 1)]
+            chunk.loading[j, slot] = groups[group, feed.model.support[j]]
+
+    if series.step_index.size:
+        for slot in range(slots):
+            step = _step_index(feed, slot)
+            if feed.held[slot] != step:
+                chunk.table[:, slot], feed.held[slot] = feed.shared[:, step], step
+    else:
+        for slot in range(slots):
+            packed(feed.steps)[slot] = (
+                series.steps[np.uintp(point[slot])] if point[slot] < data.rows else 0.0
+            )
+        discretise(feed.model, feed.expansion, wide(feed.steps[:slots]), wide(chunk.table))
+
+
+@inlined
+def _step_index(feed: Feed, slot: int) -> int:
+    index, k = feed.series.step_index, feed.point[slot]
+    return np.intp(index[np.uintp(k)]) if k < index.size else 0
+
+
+@routine
+def make_tally(feed: Feed, gradient: Matrix) -> Tally:
+    terms = 0
+    for block in range(feed.expansion.terms.cols):
+        terms = max(terms, int(feed.expansion.terms[block]))
+    rows = feed.shared.rows
+    chunk, shared = _make_chunk(feed.model, feed.chunk.noise.cols), zeros(rows, feed.shared.cols)
+    gradient[:, :] = 0.0
+    return Tally(chunk, shared, wide(zeros(terms, rows * WIDTH)), gradient)
+
+
+@loop
+def unload(feed: Feed, tally: Tally, used: int) -> None:
+    """The adjoint of `load`: add the gradients in the first `used` slots to the tally."""
+    series, bar, support = feed.series, tally.chunk, feed.model.support
+    groups, n = tally.values[3 * feed.model.start.shape[0] :, :], series.values.shape[0]
+    for j in range(support.size + 2):
+        if j < support.size:
+            source, column, sign = bar.loading[j, :], np.intp(support[j]), 1.0
+        elif j == support.size:
+            source, column, sign = bar.noise, groups.cols - 2, 1.0
+        else:
+            source, column, sign = bar.values[bar.values.rows - 1, :], groups.cols - 1, -1.0
+        if series.group.size:
+            for slot in range(used):
+                groups[series.group[min(feed.point[slot], n - 1)], column] += sign * source[slot]
+        else:
+            groups[0, column] += sign * _sum(source, used)
+
+    slots = _whole_lanes(used)
+    bar.table[:, used:slots] = 0.0
+    if series.step_index.size:
+        for slot in range(used):
+            step = _step_index(feed, slot)
+            for row in range(bar.table.rows):
+                tally.shared[row, step] += bar.table[row, slot]
+    else:
+        steps, table = wide(feed.steps[:slots]), wide(feed.chunk.table)
+        discretise_adjoint(
+            feed.model, feed.expansion, steps, table, wide(bar.table), tally.coefficients
+        )
+
+
+@inlined
+def _sum(vector: Matrix, count: int) -> float:
+    lanes, total = wide(vector), 0.0
+    for g in range(count // WIDTH):
+        total += lanes[g]
+    rest = 0.0
+    for j in range(WIDTH):
+        rest += lane(total, j)
+    for slot in range(count // WIDTH * WIDTH, count):
+        rest += vector[slot]
+    return rest
+
+
+@routine
+def settle(feed: Feed, tally: Tally) -> None:
+    """Finish the gradient, once every chunk is unloaded. This spends the feed."""
+    steps, table = wide(feed.steps[: feed.shared.cols]), wide(feed.shared)
+    discretise_adjoint(
+        feed.model, feed.expansion, steps, table, wide(tally.shared), tally.coefficients
+    )
+    expand_adjoint(feed.model, feed.expansion, tally.coefficients, tally.values)

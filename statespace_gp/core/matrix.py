@@ -1,0 +1,256 @@
+"""A strided matrix of floats or lanes for compiled code, indexed like a NumPy array.
+
+It exists because NumPy arrays cannot hold lanes, and because their negative indices and clamped
+slices cost more than the arithmetic on a 2 x 2 block. Nothing is checked. A vector is a matrix
+with one row: `m[i, :]` and `m[:, j]` give one, and it takes a single index.
+"""
+
+import operator
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.core.imputils import impl_ret_borrowed, lower_getattr
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    make_attribute_wrapper,
+    models,
+    register_model,
+    type_callable,
+)
+
+from .jit import routine
+from .lanes import LANES, WIDTH
+
+Matrix = Any  # for annotations: the type has no Python counterpart
+
+_int = cgutils.intp_t
+_SHAPE = types.UniTuple(types.intp, 2)
+_STACK_ENTRIES = 18
+
+
+class MatrixType(types.Type):
+    def __init__(self, element: types.Type) -> None:
+        self.element = element
+        super().__init__(f"matrix({element})")
+
+
+FLOATS = MatrixType(types.float64)
+
+
+@register_model(MatrixType)
+class _Model(models.StructModel):
+    def __init__(self, manager: Any, kind: MatrixType) -> None:
+        pointers = [("owner", types.MemInfoPointer(types.voidptr))]
+        pointers += [("data", types.CPointer(kind.element))]
+        integers = [(name, types.intp) for name in ("rows", "cols", "row_step", "col_step")]
+        super().__init__(manager, kind, pointers + integers)
+
+
+make_attribute_wrapper(MatrixType, "rows", "rows")
+make_attribute_wrapper(MatrixType, "cols", "cols")
+
+
+class _View:
+    """Emits the code for views of a matrix, and for access to its entries."""
+
+    def __init__(self, context: Any, builder: Any, kind: MatrixType, value: Any = None) -> None:
+        self.context, self.code, self.kind = context, builder, kind
+        self.fields = context.make_helper(builder, kind, value)
+
+    def address(self, row: Any, col: Any) -> Any:
+        m, code = self.fields, self.code
+        return code.gep(m.data, [code.add(code.mul(row, m.row_step), code.mul(col, m.col_step))])
+
+    def shape(self, rows: Any, cols: Any, row_step: Any, col_step: Any) -> "_View":
+        m = self.fields
+        m.rows, m.cols, m.row_step, m.col_step = rows, cols, row_step, col_step
+        return self
+
+    def transpose(self) -> "_View":
+        m = self.fields
+        return self.shape(m.cols, m.rows, m.col_step, m.row_step)
+
+    def select(self, index_type: Any, index: Any) -> "_View":
+        if isinstance(index_type, types.BaseTuple):
+            kinds, indices = list(index_type), cgutils.unpack_tuple(self.code, index)
+        else:
+            kinds, indices = [types.intp, index_type], [_int(0), index]
+        m, code = self.fields, self.code
+        top, rows, down = self._range(kinds[0], indices[0], m.rows)
+        left, cols, across = self._range(kinds[1], indices[1], m.cols)
+        m.data = self.address(top, left)
+        self.shape(rows, cols, code.mul(down, m.row_step), code.mul(across, m.col_step))
+        return self.transpose() if isinstance(kinds[1], types.Integer) else self
+
+    def _range(self, kind: Any, index: Any, length: Any) -> tuple[Any, Any, Any]:
+        code = self.code
+        if isinstance(kind, types.Integer):
+            return self.context.cast(code, index, kind, types.intp), _int(1), _int(1)
+        part = self.context.make_helper(code, kind, index)
+        is_open = code.icmp_signed("==", part.stop, _int(types.intp.maxval))
+        span = code.sub(code.select(is_open, length, part.stop), part.start)
+        count = code.sdiv(code.add(span, code.sub(part.step, _int(1))), part.step)
+        return part.start, count, part.step
+
+    def result(self) -> Any:
+        return impl_ret_borrowed(self.context, self.code, self.kind, self.fields._getvalue())
+
+
+def _is_entry(index: Any) -> bool:
+    parts = index if isinstance(index, types.BaseTuple) else [index]
+    return all(isinstance(part, types.Integer) for part in parts)
+
+
+@type_callable(operator.getitem)
+def _type_getitem(context: Any) -> Any:
+    def typer(matrix: Any, index: Any) -> Any:
+        if not isinstance(matrix, MatrixType):
+            return None
+        return matrix.element if _is_entry(index) else matrix
+
+    return typer
+
+
+@lower_builtin(operator.getitem, MatrixType, types.Any)
+def _getitem(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    kind, index = signature.args
+    part = _View(context, builder, kind, arguments[0]).select(index, arguments[1])
+    return builder.load(part.fields.data, align=8) if _is_entry(index) else part.result()
+
+
+@type_callable(operator.setitem)
+def _type_setitem(context: Any) -> Any:
+    return lambda matrix, index, value: types.none if isinstance(matrix, MatrixType) else None
+
+
+@lower_builtin(operator.setitem, MatrixType, types.Any, types.Any)
+def _setitem(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    kind, index, source = signature.args
+    part = _View(context, builder, kind, arguments[0]).select(index, arguments[1])
+
+    def store(row: Any, col: Any) -> None:
+        value, element = arguments[2], source
+        if isinstance(source, MatrixType):
+            address = _View(context, builder, source, value).address(row, col)
+            value, element = builder.load(address, align=8), source.element
+        value = context.cast(builder, value, element, kind.element)
+        builder.store(value, part.address(row, col), align=8)
+
+    if _is_entry(index):
+        store(_int(0), _int(0))
+    else:
+        with cgutils.loop_nest(builder, [part.fields.rows, part.fields.cols], _int) as (row, col):
+            store(row, col)
+    return context.get_dummy_value()
+
+
+@infer_getattr
+class _Attributes(AttributeTemplate):
+    key = MatrixType
+
+    def resolve_T(self, matrix: MatrixType) -> MatrixType:
+        return matrix
+
+    def resolve_shape(self, matrix: MatrixType) -> Any:
+        return _SHAPE
+
+
+@lower_getattr(MatrixType, "shape")
+def _shape(context: Any, builder: Any, kind: MatrixType, value: Any) -> Any:
+    m = _View(context, builder, kind, value).fields
+    return context.make_tuple(builder, _SHAPE, [m.rows, m.cols])
+
+
+@lower_getattr(MatrixType, "T")
+def _transpose(context: Any, builder: Any, kind: MatrixType, value: Any) -> Any:
+    return _View(context, builder, kind, value).transpose().result()
+
+
+@intrinsic
+def view(typing: Any, array: Any) -> Any:
+    """A matrix that shares the memory of a C-contiguous float array with two dimensions."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        source = context.make_array(array)(context, builder, arguments[0])
+        rows, cols = cgutils.unpack_tuple(builder, source.shape)
+        matrix = _View(context, builder, FLOATS).shape(rows, cols, cols, _int(1))
+        matrix.fields.owner = builder.bitcast(source.meminfo, matrix.fields.owner.type)
+        matrix.fields.data = source.data
+        return matrix.result()
+
+    return FLOATS(array), emit
+
+
+@intrinsic
+def reshape(typing: Any, vector: Any, rows: Any, cols: Any) -> Any:
+    """The first `rows * cols` entries of a vector, as a matrix."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        matrix = _View(context, builder, vector, arguments[0])
+        step = matrix.fields.col_step
+        return matrix.shape(*arguments[1:], builder.mul(arguments[2], step), step).result()
+
+    return vector(vector, types.intp, types.intp), emit
+
+
+@intrinsic
+def wide(typing: Any, floats: Any) -> Any:
+    """The same memory with each `WIDTH` adjacent columns as the lanes of one."""
+    kind = MatrixType(LANES)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        m = _View(context, builder, floats, arguments[0]).fields
+        cols, row_step = (builder.sdiv(count, _int(WIDTH)) for count in (m.cols, m.row_step))
+        matrix = _View(context, builder, kind).shape(m.rows, cols, row_step, _int(1))
+        matrix.fields.owner = m.owner
+        matrix.fields.data = builder.bitcast(m.data, matrix.fields.data.type)
+        return matrix.result()
+
+    return kind(floats), emit
+
+
+@intrinsic
+def local(typing: Any, spare: Any, rows: Any, cols: Any) -> Any:
+    """An uninitialised matrix: in registers if it is small and unrolled, or else in `spare`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        _, rows, cols = arguments
+        matrix = _View(context, builder, spare, arguments[0]).shape(rows, cols, cols, _int(1))
+        element = context.get_value_type(spare.element)
+        stack = cgutils.alloca_once(builder, element, size=_STACK_ENTRIES)
+        fits = builder.icmp_signed("<=", builder.mul(rows, cols), _int(_STACK_ENTRIES))
+        matrix.fields.data = builder.select(fits, stack, matrix.fields.data)
+        return matrix.result()
+
+    return spare(spare, types.intp, types.intp), emit
+
+
+@intrinsic
+def packed(typing: Any, matrix: Any) -> Any:
+    """The same matrix, with a promise to the compiler that its columns are adjacent."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        promised = _View(context, builder, matrix, arguments[0])
+        promised.fields.col_step = _int(1)
+        return promised.result()
+
+    return matrix(matrix), emit
+
+
+@routine
+def empty(rows: int, cols: int) -> Matrix:
+    """An uninitialised matrix of floats that starts on a cache line, as lanes should."""
+    memory = np.empty((1, rows * cols + WIDTH))
+    skip = -(np.intp(memory.ctypes.data) // 8) % WIDTH
+    return reshape(view(memory)[skip:], rows, cols)
+
+
+@routine
+def zeros(rows: int, cols: int) -> Matrix:
+    matrix = empty(rows, cols)
+    matrix[:, :] = 0.0
+    return matrix

@@ -1,0 +1,100 @@
+"""The core's front door: tries the fastest method first, and keeps the first accurate result."""
+
+import math
+
+from . import covariance_form, square_root
+from .algebra import ROUNDING, add_diagonal, dot, solve
+from .covariance_form import CHUNK, MOST_LOSS, Plan
+from .feed import make_feed
+from .jit import entry, inlined, routine
+from .lanes import WIDTH
+from .matrix import Matrix, empty, view, zeros
+from .problem import Array, Model, Series
+
+LANES, SEQUENTIAL, SQUARE_ROOT = range(3)
+
+
+@inlined
+def _plan(n: int, d: int, width: int, returning: bool) -> Plan:
+    """Cut the series into equal stretches: short ones if a backward pass must hold their history."""
+    longest = n if not returning else 255 if d <= 48 else max(16, int(math.sqrt(n)))
+    rounds = (n + width * longest - 1) // (width * longest)
+    return Plan(width, (n + width * rounds - 1) // (width * rounds), width * rounds)
+
+
+@routine
+def _integrate_out(root: Matrix, targets: int, mixing: Matrix) -> float:
+    """Fill `mixing`; return minus twice the log-likelihood's part that comes from G = root' root."""
+    columns, diffuse = root.rows, root.rows - targets
+    system = zeros(columns, 2 * columns)
+    system[:diffuse, :columns] = root
+    add_diagonal(system[diffuse:, diffuse:], 1.0)
+    add_diagonal(system[:, columns:], 1.0)
+    for i in range(diffuse):
+        if not root[i, i] > 1e3 * ROUNDING * math.sqrt(dot(root[:, i], root[:, i])):
+            return math.inf
+    log_determinant = 2.0 * solve(system)
+    mixing[:, :] = system[:, columns:]
+    return log_determinant + dot(root[diffuse:, columns - 1], root[diffuse:, columns - 1])
+
+
+@entry
+def run(
+    model: Model,
+    series: Series,
+    method: int,
+    gradient: Array,
+    readouts: Array,
+    estimates: Array,
+    final: Array,
+) -> tuple[float, int, int]:
+    """Filter a series, and then differentiate or smooth if there is an array to fill.
+
+    Parameters
+    ----------
+    method
+        The first one to try.
+    gradient : shaped like `model.values`, or empty
+        Receives the gradient of the log-likelihood.
+    readouts : (r, states), or empty
+        Linear functions of the state, to be smoothed.
+    estimates : (n, r * (columns + 1)), or empty
+        Receives each readout's mean in each column, and then its variance.
+    final : (states + columns, states + columns), or empty
+        Receives the upper triangle of [P M; . R] after the last point, where R'R = G.
+
+    Returns
+    -------
+    deviance
+        Minus twice the log-likelihood, less n log(2 pi). It is infinite if the data leave a
+        diffuse coefficient undetermined, and NaN if the model cannot be evaluated.
+    method
+        The one that was accurate.
+    singular
+        The first point that has no variance, or -1.
+    """
+    n, (d, columns) = series.values.shape[0], model.start.shape
+    returning = gradient.size > 0 or readouts.size > 0
+    last = view(final) if final.size else empty(d + columns, d + columns)
+    root, mixing, identity = last[d:, d:], empty(columns, columns), zeros(columns, columns)
+    add_diagonal(identity, 1.0)
+    outputs = identity if readouts.size else mixing, view(gradient), view(readouts), view(estimates)
+    if method == LANES and (n < 24 * d + 100 or d > 48):
+        method = SEQUENTIAL
+    while method < SQUARE_ROOT:
+        plan = _plan(n, d, WIDTH if method == LANES else 1, returning)
+        slots = plan.width * plan.length
+        feed = make_feed(model, series, slots if returning else min(slots, CHUNK))
+        found = covariance_form.forward(feed, plan, last)
+        deviance = found.log_determinant + _integrate_out(root, series.targets, mixing)
+        if found.loss < MOST_LOSS and math.isfinite(deviance):
+            if not returning or covariance_form.backward(feed, plan, found, *outputs):
+                return deviance, method, -1
+        method += 1
+    length = _plan(n, d, 1, True).length
+    feed = make_feed(model, series, length)
+    deviance, singular, checkpoints = square_root.forward(feed, length, last)
+    deviance += _integrate_out(root, series.targets, mixing)
+    if returning and math.isfinite(deviance):
+        square_root.backward(feed, length, checkpoints, *outputs)
+    return deviance, method, singular

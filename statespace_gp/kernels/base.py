@@ -1,0 +1,305 @@
+"""What every kernel can do, and the sums and products that make trees of them."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import reduce
+from typing import Any, NoReturn, Self
+
+import numpy as np
+
+from ..core.problem import Array, split
+from ..inputs.checks import refuse
+from ..model.parameters import AMPLITUDE, Fixed, Parameter, require_values
+from ..model.scales import Scales
+from ..model.statespace import Block, StateSpace, assemble
+
+MOST_STATES = 1000
+
+
+class Kernel(ABC):
+    """A covariance function. Kernels are immutable, and hold no data.
+
+    Attributes
+    ----------
+    name : str or None
+        Starts the names of its parameters, and names it as a component.
+    """
+
+    name: str | None = None
+
+    @abstractmethod
+    def blocks(self) -> list[Block]:
+        """The state-space form, which the Kalman solver uses."""
+
+    @abstractmethod
+    def covariance(self, lag: Array) -> Array:
+        """The closed form at lags that are not negative, which the dense solver uses."""
+
+    @abstractmethod
+    def leaves(self) -> list[Any]:
+        """The terms that it is built from, left to right."""
+
+    @abstractmethod
+    def _with_leaves(self, leaves: Iterator[Kernel]) -> Kernel: ...
+
+    @abstractmethod
+    def guess(self, scales: Scales) -> Kernel:
+        """A copy with random, plausible values in the place of those left out."""
+
+    @property
+    def state_dim(self) -> int:
+        """The number of states. The cost of each point grows as its square."""
+        require_values(self.parameters())
+        return sum(len(block.drift) for block in self.blocks())
+
+    @property
+    def diffuse(self) -> int:
+        """The number of polynomial coefficients with a flat prior. Zero if it is stationary."""
+        return 0
+
+    @property
+    def spacing(self) -> float:
+        """The step of the grid that it is defined on. Zero in continuous time."""
+        return 0.0
+
+    def __call__(self, tau: Any) -> Any:
+        """The covariance at lags `tau`, of any shape, in time units."""
+        require_values(self.parameters())
+        lags = np.asarray(tau, dtype=float)
+        refuse(~np.isfinite(lags.ravel()), lags.ravel(), "tau", "be finite")
+        return self.covariance(np.abs(lags.ravel())).reshape(lags.shape)[()]
+
+    def matrix(self, s: Array, t: Array) -> Array:
+        """The covariance of the values at times `s` and `t`, which broadcast together."""
+        return self.covariance(np.abs(s - t))
+
+    def state_space(self) -> StateSpace:
+        """The continuous-time matrices F, W, H and P."""
+        require_values(self.parameters())
+        if self.spacing:
+            raise ValueError(f"{self!r} is defined on a grid, and has no continuous-time form")
+        F, W, P, H, _, _ = split(assemble(self.blocks()).values)
+        return StateSpace(F.copy(), W + 0.0, H.copy(), P.copy())
+
+    def named_leaves(self) -> dict[str, Any]:
+        """The terms by name. Default names that repeat are numbered: sho_1, sho_2."""
+        leaves = self.leaves()
+        stems = [leaf.name or type(leaf).__name__.lower() for leaf in leaves]
+        counts, seen, named = Counter(stems), Counter[str](), {}
+        for stem, leaf in zip(stems, leaves, strict=True):
+            seen[stem] += leaf.name is None
+            name = stem if leaf.name or counts[stem] == 1 else f"{stem}_{seen[stem]}"
+            if name in named:
+                raise ValueError(f"two kernels are named {name!r}: give each its own name")
+            named[name] = leaf
+        return named
+
+    def parameters(self) -> dict[str, Parameter]:
+        """Every parameter, under the name "<kernel name>.<parameter>"."""
+        return {
+            f"{name}.{key}": parameter
+            for name, leaf in self.named_leaves().items()
+            for key, parameter in leaf.own_parameters().items()
+        }
+
+    def with_values(self, values: Mapping[str, Any]) -> Kernel:
+        """A copy with other values, which are not checked, for the parameters named."""
+        changes: dict[str, dict[str, Any]] = {}
+        for full_name, value in values.items():
+            name, _, key = full_name.rpartition(".")
+            changes.setdefault(name, {})[key] = value
+        leaves = self.named_leaves().items()
+        return self._with_leaves(leaf.with_own(changes.get(name, {})) for name, leaf in leaves)
+
+    def components(self) -> dict[str, Kernel]:
+        """The terms of the outermost sum, by name."""
+        names, components = iter(self.named_leaves()), {}
+        for part in self.parts if isinstance(self, Sum) else [self]:
+            own = [(next(names), leaf.name) for leaf in part.leaves()]
+            chosen = [given for _, given in own if given] or [name for name, _ in own]
+            if (name := part.name or "*".join(chosen)) in components:
+                raise ValueError(f"two components are named {name!r}: give each its own name")
+            components[name] = part
+        return components
+
+    def named(self, name: str) -> Self:
+        """A copy with this name, as in ``(a * b).named("season")``."""
+        return self._changed(name=check_name(name))
+
+    def identified(self) -> Kernel:
+        """A copy in which the amplitudes that products make redundant are fixed."""
+        return self
+
+    def scalable(self) -> bool:
+        """Whether its free parameters can multiply it by any factor."""
+        return any(p.kind is AMPLITUDE and p.free for p in self.parameters().values())
+
+    def _changed(self, **attributes: Any) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), **attributes)
+        return other
+
+    def __add__(self, other: Kernel) -> Kernel:
+        return Sum(self, other)
+
+    def __radd__(self, other: Any) -> Kernel:
+        return self if type(other) is int and other == 0 else Sum(other, self)  # as sum() starts
+
+    def __mul__(self, other: Kernel) -> Kernel:
+        return Product(self, other)
+
+    def __rmul__(self, other: Any) -> Kernel:
+        return Product(other, self)
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise AttributeError(f"kernels are immutable: make a new one to change {name}")
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and repr(other) == repr(self)
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+
+def check_name(name: Any) -> str:
+    if not isinstance(name, str) or not name:
+        raise TypeError(f"name must be text that is not empty, got {name!r}")
+    return name
+
+
+class _Combination(Kernel):
+    parts: tuple[Kernel, ...]
+    symbol: str
+
+    def __init__(self, *kernels: Kernel) -> None:
+        parts: list[Kernel] = []
+        for kernel in kernels:
+            if not isinstance(kernel, Kernel):
+                raise TypeError(
+                    f"a kernel can be combined only with another, got {kernel!r}: "
+                    "for an offset or a factor use Constant, sigma or the GP's mean"
+                )
+            merges = isinstance(kernel, type(self)) and kernel.name is None
+            parts += kernel.parts if merges else [kernel]  # type: ignore[attr-defined]
+        if not parts:
+            raise ValueError(f"a {type(self).__name__} needs at least one kernel")
+        vars(self)["parts"] = tuple(parts)
+
+    @property
+    def spacing(self) -> float:
+        if len(steps := {part.spacing for part in self.parts} - {0.0}) > 1:
+            raise ValueError(f"kernels on grids must share one step, got {sorted(steps)}")
+        return max(steps, default=0.0)
+
+    def leaves(self) -> list[Any]:
+        return [leaf for part in self.parts for leaf in part.leaves()]
+
+    def _with_leaves(self, leaves: Iterator[Kernel]) -> Kernel:
+        return self._changed(parts=tuple(part._with_leaves(leaves) for part in self.parts))
+
+    def __repr__(self) -> str:
+        bracket = [isinstance(part, Sum) and part.name is None for part in self.parts]
+        texts = [f"({p!r})" if b else repr(p) for p, b in zip(self.parts, bracket, strict=True)]
+        text = f" {self.symbol} ".join(texts)
+        return text if self.name is None else f"({text}).named({self.name!r})"
+
+
+class Sum(_Combination):
+    """Independent processes added together: ``a + b``. Its terms are in `parts`."""
+
+    symbol = "+"
+
+    @property
+    def state_dim(self) -> int:
+        return sum(part.state_dim for part in self.parts)
+
+    @property
+    def diffuse(self) -> int:
+        return max([part.diffuse for part in self.parts])
+
+    def blocks(self) -> list[Block]:
+        return [block for part in self.parts for block in part.blocks()]
+
+    def covariance(self, lag: Array) -> Array:
+        return reduce(np.add, (part.covariance(lag) for part in self.parts))
+
+    def matrix(self, s: Array, t: Array) -> Array:
+        return reduce(np.add, (part.matrix(s, t) for part in self.parts))
+
+    def guess(self, scales: Scales) -> Kernel:
+        return self._changed(parts=tuple(part.guess(scales) for part in self.parts))
+
+    def identified(self) -> Kernel:
+        return self._changed(parts=tuple(part.identified() for part in self.parts))
+
+    def scalable(self) -> bool:
+        return all(part.scalable() for part in self.parts)
+
+
+class Product(_Combination):
+    """The product of stationary covariances: ``a * b``. Its factors are in `parts`."""
+
+    symbol = "*"
+
+    def __init__(self, *kernels: Kernel) -> None:
+        super().__init__(*kernels)
+        for leaf in self.leaves():
+            if leaf.diffuse:
+                raise ValueError(
+                    f"{type(leaf).__name__} cannot be a factor of a product: its variance is "
+                    "infinite. Add it to the product instead"
+                )
+            if leaf.spacing:
+                raise ValueError(
+                    f"{type(leaf).__name__} cannot be a factor of a product: it is defined only "
+                    "on a grid. Add it to the product instead"
+                )
+
+    @property
+    def state_dim(self) -> int:
+        return math.prod(part.state_dim for part in self.parts)
+
+    def blocks(self) -> list[Block]:
+        factors = [part.blocks() for part in self.parts]
+        check_size(math.prod(sum(len(block.drift) for block in blocks) for blocks in factors))
+        return reduce(lambda left, right: [a.times(b) for a in left for b in right], factors)
+
+    def covariance(self, lag: Array) -> Array:
+        return reduce(np.multiply, (part.covariance(lag) for part in self.parts))
+
+    def guess(self, scales: Scales) -> Kernel:
+        """One factor takes the data's amplitude, and the others are of order one."""
+        scalable = [part.scalable() for part in self.parts]
+        main = scalable.index(True) if any(scalable) else 0
+        parts = [part.guess(scales.rescaled(1 / scales.sd)) for part in self.parts]
+        rest = math.prod(part(0.0) for i, part in enumerate(parts) if i != main)
+        parts[main] = self.parts[main].guess(scales.rescaled((rest or 1.0) ** -0.5))
+        return self._changed(parts=tuple(parts))
+
+    def identified(self) -> Kernel:
+        parts = [part.identified() for part in self.parts]
+        amplitudes = {
+            i: {name: p for name, p in part.parameters().items() if p.kind is AMPLITUDE and p.free}
+            for i, part in enumerate(parts)
+            if part.scalable()
+        }
+        loose = [i for i, own in amplitudes.items() if not any(p.constrained for p in own.values())]
+        for i in loose[len(loose) == len(amplitudes) :]:
+            name, first = next(iter(amplitudes[i].items()))
+            parts[i] = parts[i].with_values({name: Fixed(first.value or 1.0)})
+        return self._changed(parts=tuple(parts))
+
+    def scalable(self) -> bool:
+        return any(part.scalable() for part in self.parts)
+
+
+def check_size(states: int) -> None:
+    if states > MOST_STATES:
+        raise ValueError(
+            f"the kernel has {states:,} states, and the limit is {MOST_STATES:,}: use fewer "
+            "harmonics or factors, or solver='dense'"
+        )

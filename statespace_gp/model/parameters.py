@@ -1,0 +1,166 @@
+"""What a user may say about a parameter, and what a model knows about one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+
+from .scales import Scales
+from .tracing import Number
+
+
+@runtime_checkable
+class Prior(Protocol):
+    """A distribution for one parameter; see `statespace_gp.priors`."""
+
+    @property
+    def support(self) -> tuple[float, float]: ...
+    def log_density(self, value: Number) -> Number: ...
+    def sample(self, rng: Any = None, size: Any = None) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """A parameter that `fit` leaves at `value`."""
+
+    value: Any
+
+    def __repr__(self) -> str:
+        return f"Fixed({self.value!r})"
+
+
+@dataclass(frozen=True)
+class Param:
+    """A parameter to be learned.
+
+    Parameters
+    ----------
+    value : float, optional
+        Its present value, and a starting point for `fit`.
+    prior : a distribution from `statespace_gp.priors`, optional
+        Makes `fit` maximise the posterior density.
+    bounds : (low, high), optional
+        Limits for `fit`. Either may be None.
+    """
+
+    value: Any = None
+    prior: Prior | None = None
+    bounds: tuple[float | None, float | None] | None = None
+
+    def __post_init__(self) -> None:
+        if self.prior is not None and not isinstance(self.prior, Prior):
+            raise TypeError(f"prior must come from statespace_gp.priors, got {self.prior!r}")
+        if self.bounds is not None:
+            ends = tuple(self.bounds) if np.iterable(self.bounds) else ()
+            if len(ends) != 2 or not all(end is None or isinstance(end, Real) for end in ends):
+                raise TypeError(f"bounds must be a pair (low, high), got {self.bounds!r}")
+            object.__setattr__(self, "bounds", ends)
+
+    def __repr__(self) -> str:
+        given = [f"{key}={value!r}" for key, value in vars(self).items() if value is not None]
+        return f"Param({', '.join(given)})"
+
+
+class Joint(Protocol):
+    """A map from unconstrained numbers onto all the admissible values of a vector."""
+
+    def values(self, x: Sequence[Number]) -> list[Number]: ...
+    def coordinates(self, values: Sequence[float]) -> list[float]:
+        """Invert `values`, or raise a ValueError."""
+
+
+@dataclass(frozen=True)
+class Kind:
+    """The values that a sort of parameter can take, and how to start one from the data."""
+
+    guess: Callable[[Scales], float] | None = None
+    low: float = 0.0
+    high: float = math.inf
+    may_vanish: bool = False
+    joint: Joint | None = None  # makes the parameter a vector
+
+
+AMPLITUDE = Kind(Scales.amplitude, may_vanish=True)
+NOISE = Kind(Scales.noise, may_vanish=True)
+DURATION = Kind(Scales.duration)
+PERIOD = Kind(Scales.period)
+LEVEL = Kind(Scales.level, low=-math.inf)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One scalar of a model. `rule` is the `Fixed` or `Param` that came with it, if any."""
+
+    kind: Kind
+    value: Number
+    rule: Fixed | Param | None = None
+
+    @property
+    def free(self) -> bool:
+        """Whether it is learned. A plain zero switches an amplitude off for good."""
+        if self.rule is None:
+            return not (self.kind.may_vanish and self.value == 0)
+        return isinstance(self.rule, Param)
+
+    @property
+    def prior(self) -> Prior | None:
+        return getattr(self.rule, "prior", None)
+
+    @property
+    def constrained(self) -> bool:
+        """Whether it has a prior or bounds."""
+        return self.prior is not None or getattr(self.rule, "bounds", None) is not None
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Where its kind, bounds and prior all allow it to be."""
+        ranges = [(self.kind.low, self.kind.high), getattr(self.rule, "bounds", None)]
+        ranges.append(self.prior.support if self.prior else None)
+        lows, highs = zip(*filter(None, ranges), strict=True)
+        return max(v for v in lows if v is not None), min(v for v in highs if v is not None)
+
+    @property
+    def setting(self) -> Any:
+        """What a user would write for it."""
+        return self.value if self.rule is None else replace(self.rule, value=self.value)
+
+
+def read_parameter(setting: Any, kind: Kind, name: str) -> Parameter:
+    """Check a number, `Fixed`, `Param` or None that was given for the parameter `name`."""
+    rule = setting if isinstance(setting, Fixed | Param) else None
+    value = setting if rule is None else rule.value
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if value is not None or isinstance(rule, Fixed):
+        if isinstance(value, bool | np.timedelta64) or not isinstance(value, Real):
+            raise TypeError(f"{name} must be a number, sg.Fixed or sg.Param, got {value!r}")
+        value = float(value)
+        if not (kind.low < value < kind.high or (kind.may_vanish and value == 0)):
+            raise ValueError(f"{name} must be {_describe(kind)}, got {value}")
+    parameter = Parameter(kind, value, rule)
+    if isinstance(rule, Param):
+        low, high = parameter.interval
+        if not low < high or any(end != end for end in rule.bounds or ()):
+            raise ValueError(f"the bounds and prior of {name} leave it no values: {rule!r}")
+        if value is not None and not low <= value <= high:
+            raise ValueError(f"{name} must lie within [{low:g}, {high:g}], got {value}")
+    return parameter
+
+
+def _describe(kind: Kind) -> str:
+    if kind.high < math.inf:
+        return f"between {kind.low:g} and {kind.high:g}"
+    if kind.low == 0:
+        return "finite and not negative" if kind.may_vanish else "finite and positive"
+    return "finite" if kind.low == -math.inf else f"finite and above {kind.low:g}"
+
+
+def require_values(parameters: dict[str, Parameter]) -> None:
+    """Raise an error that names the parameters which were left out."""
+    if missing := [name for name, parameter in parameters.items() if parameter.value is None]:
+        raise ValueError(f"no value for {', '.join(missing)}: give one, or use fit to learn it")

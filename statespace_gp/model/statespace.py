@@ -1,0 +1,125 @@
+"""Independent Markov processes whose outputs add up, and their packing for the core.
+
+dx = F x dt + dw,   cov(dw) = W dt,   x(first time) ~ N(0, P),   signal = h' x
+"""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.problem import Array, Model, split
+from .tracing import Number
+
+
+class Block(NamedTuple):
+    """One Markov process. Matrices are nested lists or arrays, of floats or symbols.
+
+    Attributes
+    ----------
+    drift, loading
+        F and h.
+    diffusion, initial
+        W and P. Left out, the states are stationary, uncorrelated and of unit variance: P = I
+        and W = -(F + F'). Those coordinates are the most accurate.
+    diffuse
+        How many leading states are the value and derivatives of a polynomial with a flat prior.
+    spacing
+        If positive, the process exists only on a grid with this step. Use `Block.discrete`.
+    """
+
+    drift: Any
+    loading: Any
+    diffusion: Any = None
+    initial: Any = None
+    diffuse: int = 0
+    spacing: float = 0.0
+
+    @classmethod
+    def chain(cls, couplings: Sequence[Number], damping: Number, loading: Any) -> "Block":
+        """Schwarz's form: each state drives its neighbours, and the last is damped by noise."""
+        size = len(couplings) + 1
+        drift = [[0.0] * size for _ in range(size)]
+        for i, coupling in enumerate(couplings):
+            drift[i][i + 1], drift[i + 1][i] = coupling, -coupling
+        drift[-1][-1] = -damping
+        return cls(drift, loading)
+
+    @classmethod
+    def discrete(
+        cls, transition: Any, loading: Any, noise: Any, initial: Any, spacing: float = 1.0
+    ) -> "Block":
+        """x[n + 1] = transition x[n] + w[n], where w has covariance `noise`."""
+        drift = (np.asarray(transition) - np.eye(len(transition))) / spacing
+        return cls(drift, loading, np.asarray(noise) / spacing, initial, 0, spacing)
+
+    def matrices(self) -> tuple[Any, Any, Any]:
+        """F, W and P as arrays."""
+        F = np.asarray(self.drift)
+        if self.diffusion is None:
+            return F, -(F + F.T), np.eye(len(F))
+        return F, np.asarray(self.diffusion), np.asarray(self.initial)
+
+    def times(self, other: "Block") -> "Block":
+        """The block whose covariance is the product of two stationary blocks' covariances."""
+        (F1, W1, P1), (F2, W2, P2) = self.matrices(), other.matrices()
+        drift = np.kron(F1, np.eye(len(F2))) + np.kron(np.eye(len(F1)), F2)
+        loading = np.kron(self.loading, other.loading)
+        if self.diffusion is None and other.diffusion is None:
+            return Block(drift, loading)
+        diffusion = np.kron(W1, P2) + np.kron(P1, W2)
+        return Block(drift, loading, diffusion, np.kron(P1, P2), 0, self.spacing or other.spacing)
+
+
+class StateSpace(NamedTuple):
+    """dx = F x dt + dw with cov(dw) = W dt, and f = H x.
+
+    P is the stationary covariance, so that k(tau) = H expm(F tau) P H' for tau >= 0. It is zero
+    in the states of a trend. Shapes are (d, d), and (1, d) for H.
+    """
+
+    F: Array
+    W: Array
+    H: Array
+    P: Array
+
+
+def assemble(
+    blocks: Sequence[Block],
+    noise: Number = 0.0,
+    mean: Number = 0.0,
+    step: float = 0.0,
+    dtype: type = float,
+) -> Model:
+    """Pack blocks for the core. `noise` is a variance, and `step` a typical gap between times.
+
+    The first block with the most diffuse states gives them to the whole sum: others start at zero.
+    """
+    edges = [0, *accumulate([len(block.drift) for block in blocks])]
+    d = edges[-1]
+    values = np.zeros((3 * d + 1, d + 2), dtype)
+    F, W, P, loading, _, _ = split(values)
+    values[-1] = [h for block in blocks for h in block.loading] + [noise, mean]
+    for block, first, stop in zip(blocks, edges, edges[1:], strict=False):
+        F[first:stop, first:stop] = block.drift
+    np.subtract(-F, F.T, out=W)
+    values.reshape(-1)[2 * d * (d + 2) : 3 * d * (d + 2) : d + 3] = 1.0
+
+    order = level = 0
+    slack = 0.0
+    for block, first, stop in zip(blocks, edges, edges[1:], strict=False):
+        if block.diffusion is not None:
+            W[first:stop, first:stop], P[first:stop, first:stop] = block.diffusion, block.initial
+        if block.diffuse:
+            slack += sum(W[first + i, first + i] * step ** (2 * i + 1) for i in range(stop - first))
+        if block.diffuse > order:
+            order, level = block.diffuse, first
+    start = np.zeros((d, order + 1))
+    if order:
+        start[level : level + order, :order] = -np.eye(order)
+        # A flat prior absorbs this, and it lets the first point be observed without noise.
+        P[level, level] += slack
+    spacing = np.array([block.spacing for block in blocks])
+    support = (loading[0] != 0).nonzero()[0].astype(np.uint32)
+    return Model(np.array(edges, np.uint32), spacing, support, start, values)

@@ -1,0 +1,149 @@
+"""Records arithmetic on parameters, so that the core can replay and differentiate it.
+
+Kernels and priors are written for floats. Handed a `Symbol`, the same code leaves a `Program`.
+It may use + - * /, constant powers, np.sqrt, np.exp, np.log, abs and comparisons; a program
+holds only where its comparisons come out as they did when it was recorded.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..core import tape
+from ..core.problem import Array
+
+Number = Any  # a float or a Symbol
+
+_FUNCTIONS: dict[int, Callable[[Any, Any], Any]] = {
+    tape.ADD: operator.add,
+    tape.SUBTRACT: operator.sub,
+    tape.MULTIPLY: operator.mul,
+    tape.DIVIDE: operator.truediv,
+    tape.POWER: operator.pow,
+    tape.EXP: lambda a, _: np.exp(a),
+    tape.LOG: lambda a, _: np.log(a),
+}
+
+
+class Recorder:
+    """Collects the operations that are done on its `inputs`."""
+
+    def __init__(self, x: Array) -> None:
+        self.registers: list[float] = []
+        self.operations: list[tuple[int, int, int, int]] = []
+        self.inputs = [self.symbol(value) for value in x]
+
+    def symbol(self, number: Number) -> Symbol:
+        if isinstance(number, Symbol):
+            return number
+        self.registers.append(np.float64(number))  # which overflows without raising
+        return Symbol(self, len(self.registers) - 1)
+
+    def apply(self, code: int, left: Number, right: Number) -> Number:
+        if isinstance(left, np.ndarray) or isinstance(right, np.ndarray):
+            return NotImplemented
+        a, b = self.symbol(left), self.symbol(right)
+        result = self.symbol(_FUNCTIONS[code](a.value, b.value) if code in _FUNCTIONS else 0.0)
+        self.operations.append((code, result.index, a.index, b.index))
+        return result
+
+    def is_less(self, left: Number, right: Number) -> bool:
+        outcome = bool(self.symbol(left).value < self.symbol(right).value)
+        self.apply(tape.IS_LESS if outcome else tape.IS_NOT_LESS, left, right)
+        return outcome
+
+    def program(self, matrix: np.ndarray, total: Number) -> tape.Program:
+        """Finish a program whose results are a matrix of objects and one more number."""
+        outputs, constants = [], np.zeros(matrix.shape)
+        for row, column in np.argwhere(matrix != 0):
+            if isinstance(entry := matrix[row, column], Symbol):
+                outputs.append((entry.index, row, column))
+            else:
+                constants[row, column] = entry
+        last = self.symbol(total).index
+        return tape.Program(
+            np.array(self.registers),
+            np.array(self.operations, np.uint32).reshape(-1, 4),
+            np.array(outputs, np.uint32).reshape(-1, 3),
+            constants,
+            last,
+        )
+
+
+class Symbol:
+    """A number that remembers how it was computed."""
+
+    __slots__ = ("index", "recorder")
+
+    def __init__(self, recorder: Recorder, index: int) -> None:
+        self.recorder, self.index = recorder, index
+
+    @property
+    def value(self) -> float:
+        return self.recorder.registers[self.index]
+
+    def __add__(self, other: Number) -> Number:
+        return self if _is(other, 0) else self.recorder.apply(tape.ADD, self, other)
+
+    def __mul__(self, other: Number) -> Number:
+        if _is(other, 0):
+            return 0.0
+        return self if _is(other, 1) else self.recorder.apply(tape.MULTIPLY, self, other)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __sub__(self, other: Number) -> Number:
+        return self.recorder.apply(tape.SUBTRACT, self, other)
+
+    def __rsub__(self, other: Number) -> Number:
+        return self.recorder.apply(tape.SUBTRACT, other, self)
+
+    def __truediv__(self, other: Number) -> Number:
+        return self.recorder.apply(tape.DIVIDE, self, other)
+
+    def __rtruediv__(self, other: Number) -> Number:
+        return self.recorder.apply(tape.DIVIDE, other, self)
+
+    def __pow__(self, exponent: Number) -> Number:
+        if isinstance(exponent, Symbol):
+            return (exponent * self.log()).exp()
+        return self * self if exponent == 2 else self.recorder.apply(tape.POWER, self, exponent)
+
+    def __neg__(self) -> Number:
+        return 0.0 - self
+
+    def __abs__(self) -> Number:
+        return -self if self < 0.0 else self
+
+    def __lt__(self, other: Number) -> bool:
+        return self.recorder.is_less(self, other)
+
+    def __gt__(self, other: Number) -> bool:
+        return self.recorder.is_less(other, self)
+
+    def __le__(self, other: Number) -> bool:
+        return not self > other
+
+    def __ge__(self, other: Number) -> bool:
+        return not self < other
+
+    # NumPy's functions of these names call the methods.
+    def sqrt(self) -> Number:
+        return self**0.5
+
+    def exp(self) -> Number:
+        return self.recorder.apply(tape.EXP, self, self)
+
+    def log(self) -> Number:
+        return self.recorder.apply(tape.LOG, self, self)
+
+    def __format__(self, specification: str) -> str:
+        return format(self.value, specification)
+
+
+def _is(number: Number, constant: int) -> bool:
+    return isinstance(number, float | int) and number == constant
