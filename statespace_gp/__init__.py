@@ -1,25 +1,42 @@
 """Gaussian processes for time series in linear time, by state-space methods."""
 
-from . import kernels, priors
-from .inference.fit import Fit
-from .inference.gp import GP
-from .inference.objective import Objective
-from .inference.posterior import Posterior
-from .inference.prediction import Components, Prediction
-from .jobs.compare import Comparison, compare
-from .model.parameters import Fixed, Param
+from importlib import import_module
+from typing import Any
 
-__all__ = [
-    "GP",
-    "Comparison",
-    "Components",
-    "Fit",
-    "Fixed",
-    "Objective",
-    "Param",
-    "Posterior",
-    "Prediction",
-    "compare",
-    "kernels",
-    "priors",
-]
+# Names load when first used, so that a script pays only for the parts it needs.
+_HOMES = {
+    "GP": "inference.gp",
+    "Comparison": "jobs.compare",
+    "Components": "inference.prediction",
+    "Fit": "inference.fit",
+    "Fixed": "model.parameters",
+    "Objective": "inference.objective",
+    "Param": "model.parameters",
+    "Posterior": "inference.posterior",
+    "Prediction": "inference.prediction",
+    "canonical_expansion": "jobs.expansion",
+    "compare": "jobs.compare",
+    "dirichlet_predictor": "jobs.dirichlet",
+    "fit_many": "forecasting",
+    "forecast": "forecasting",
+    "forecast_many": "forecasting",
+    "from_statsmodels": "jobs.markov",
+    "identify": "jobs.markov",
+    "realize": "jobs.markov",
+    "rolling_evaluation": "forecasting",
+}
+_MODULES = ("kernels", "priors", "spectral")
+
+__all__ = [*_HOMES, *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = import_module(f".{_HOMES.get(name, name)}", __name__)
+    globals()[name] = module if name in _MODULES else getattr(module, name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

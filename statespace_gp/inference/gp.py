@@ -122,7 +122,11 @@ class GP:
         leaves = self.kernel.leaves()
         if noise is None or self.mean is None or not all(leaf.complete() for leaf in leaves):
             require_values(self.parameters(data))
-        return Process(self.kernel, noise, 0.0 if self.mean is None else self.mean)
+        kernel = self.kernel
+        if any(leaf.approximate for leaf in leaves):
+            least = 0.0 if data.variance is None else data.variance.min(initial=math.inf)
+            kernel = kernel.refined(noise**2 + float(least), data.t)
+        return Process(kernel, noise, 0.0 if self.mean is None else self.mean)
 
     def _prepare(self, t: Any, y: Any, yerr: Any) -> Solver:
         data = read_data(t, y, yerr=yerr, time_unit=self.time_unit)

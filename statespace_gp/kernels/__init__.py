@@ -31,3 +31,13 @@ __all__ = [
     "Trend",
     "parameter",
 ]
+
+
+def __getattr__(name: str) -> object:  # PROVISIONAL
+    from importlib import import_module
+
+    if name == "ARMA":
+        return import_module(".arma", __name__).ARMA
+    if name in "from_covariance from_spectrum Matern SquaredExponential RationalQuadratic".split():
+        return getattr(import_module(".approximate", __name__), name)
+    raise AttributeError(name)

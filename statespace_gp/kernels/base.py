@@ -30,6 +30,7 @@ class Kernel(ABC):
     """
 
     name: str | None = None
+    approximate = False  # whether `refined` may change it
 
     @abstractmethod
     def blocks(self) -> list[Block]:
@@ -132,6 +133,10 @@ class Kernel(ABC):
 
     def identified(self) -> Kernel:
         """A copy in which the amplitudes that products make redundant are fixed."""
+        return self
+
+    def refined(self, noise: Any, t: Array) -> Kernel:
+        """A copy whose approximation errors are small beside the noise variance at times `t`."""
         return self
 
     def scalable(self) -> bool:
