@@ -35,6 +35,7 @@ class Recorder:
     def __init__(self, x: Array) -> None:
         self.registers: list[float] = []
         self.operations: list[tuple[int, int, int, int]] = []
+        self.opposites: dict[int, Symbol] = {}  # by register
         self.inputs = [self.symbol(value) for value in x]
 
     def symbol(self, number: Number) -> Symbol:
@@ -75,7 +76,11 @@ class Recorder:
 
 
 class Symbol:
-    """A number that remembers how it was computed."""
+    """A number that remembers how it was computed.
+
+    A symbol cancels its own negative exactly, which keeps the zeros of W = -(F + F') constant.
+    Their gradients can be so large that adding and subtracting one would erase the true gradient.
+    """
 
     __slots__ = ("index", "recorder")
 
@@ -87,6 +92,8 @@ class Symbol:
         return self.recorder.registers[self.index]
 
     def __add__(self, other: Number) -> Number:
+        if other is self.recorder.opposites.get(self.index):
+            return 0.0
         return self if _is(other, 0) else self.recorder.apply(tape.ADD, self, other)
 
     def __mul__(self, other: Number) -> Number:
@@ -97,7 +104,9 @@ class Symbol:
     __radd__, __rmul__ = __add__, __mul__
 
     def __sub__(self, other: Number) -> Number:
-        return self.recorder.apply(tape.SUBTRACT, self, other)
+        if other is self:
+            return 0.0
+        return self if _is(other, 0) else self.recorder.apply(tape.SUBTRACT, self, other)
 
     def __rsub__(self, other: Number) -> Number:
         return self.recorder.apply(tape.SUBTRACT, other, self)
@@ -114,7 +123,11 @@ class Symbol:
         return self * self if exponent == 2 else self.recorder.apply(tape.POWER, self, exponent)
 
     def __neg__(self) -> Number:
-        return 0.0 - self
+        opposites = self.recorder.opposites
+        if self.index not in opposites:
+            negative = 0.0 - self
+            opposites[self.index], opposites[negative.index] = negative, self
+        return opposites[self.index]
 
     def __abs__(self) -> Number:
         return -self if self < 0.0 else self
