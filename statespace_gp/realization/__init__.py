@@ -1,0 +1,1 @@
+"""Markov representations of stationary covariances: the linear algebra."""
