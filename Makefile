@@ -6,7 +6,12 @@ PYTHON ?= python3
 demo: .venv-demo/installed
 	.venv-demo/bin/python examples/co2.py
 
+# Calls each compiled entry, so that the test workers share one compile through the cache.
+WARM_UP = import statespace_gp as sg; gp = sg.GP(sg.kernels.Matern12(1, 1), noise=1); \
+	f = gp.objective(gp.sample([0, 1])); f.value_and_grad(f.x0)
+
 test: .venv-test/installed
+	.venv-test/bin/python -c '$(WARM_UP)'
 	.venv-test/bin/python -m pytest -n 2 $(ARGS)
 
 bench: .venv-bench/installed

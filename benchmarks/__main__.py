@@ -55,7 +55,8 @@ def main() -> None:
     print(machine(), flush=True)
     skipped = []
     for name in arguments.names or known:
-        print(f"\n## {name}\n\n`python -m benchmarks {name}`\n", flush=True)
+        command = f"python -m benchmarks {name}{' --quick' * arguments.quick}"
+        print(f"\n### {name.capitalize()}\n\n`{command}`\n", flush=True)
         try:
             run = import_module(f"benchmarks.{name}").main
             run(**{"quick": arguments.quick} if "quick" in signature(run).parameters else {})

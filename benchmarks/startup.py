@@ -1,0 +1,36 @@
+"""How long a new process takes to give its first likelihood, with and without the cache."""
+
+import os
+import subprocess
+import sys
+from tempfile import TemporaryDirectory
+from time import perf_counter
+
+from .timing import duration, print_table, verdict
+
+TARGET = 1.0  # seconds
+SCRIPT = """
+import statespace_gp as sg
+sg.GP(sg.kernels.Matern32(1.0, 3.0), noise=0.5).log_likelihood([0.3, 0.1, -0.4])
+"""
+
+
+def launch(script: str, **environment: str) -> tuple[float, bool]:
+    """The seconds that a new process takes, and whether it announced a compile."""
+    start, command = perf_counter(), [sys.executable, "-c", script]
+    done = subprocess.run(command, env=os.environ | environment, capture_output=True, check=True)
+    return perf_counter() - start, b"compiling" in done.stderr
+
+
+def main(quick: bool = False) -> None:
+    runs = {}
+    with TemporaryDirectory() as folder:
+        cache = {} if quick else {"NUMBA_CACHE_DIR": folder}
+        first = launch(SCRIPT, **cache)
+        if not quick:
+            runs["First process, empty cache"] = first
+        runs["Later process"] = later = min(launch(SCRIPT, **cache) for _ in range(3))
+    runs["`import numba` alone"] = min(launch("import numba") for _ in range(3))
+    rows = ([k, duration(seconds), "yes" if said else "no"] for k, (seconds, said) in runs.items())
+    print_table(["Start, import and evaluate", "Time", "Announces a compile"], rows)
+    print(f"Target of {TARGET:g} s for a later process: {verdict(later[0] <= TARGET)}.")
