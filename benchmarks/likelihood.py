@@ -14,6 +14,7 @@ AGREEMENT = 1e-6  # a result further than this from ours, relatively, is marked
 SIZES = (100, 10_000, 1_000_000)
 
 
+@np.errstate(invalid="ignore")  # a NaN is reported in the table
 def measure(model: str, n: int, gradient: bool) -> tuple[dict[str, float], dict[str, float]]:
     """Each route's time, and the relative difference of its result from ours."""
     (kind, values), data = MODELS[model], series(n)
@@ -37,16 +38,19 @@ def measure(model: str, n: int, gradient: bool) -> tuple[dict[str, float], dict[
     return best_times({name: varying(call, x0) for name, call in calls.items()}), differences
 
 
+def remark(difference: float) -> str:
+    if np.isnan(difference):
+        return " (gives NaN)"
+    return f" (off by {difference:.0e})" if difference > AGREEMENT else ""
+
+
 def rows(sizes: tuple[int, ...], gradient: bool, ratios: dict[str, float]) -> Iterator[list[str]]:
     for model in MODELS:
         for n in sizes:
             times, differences = measure(model, n, gradient)
             peer = min(times["spleaf"], times.get("celerite2", np.inf))
             ratios[f"{model}, n = {n:,}"] = ratio = peer / times["ours"]
-            cells = {
-                name: duration(times[name]) + ("" if off < AGREEMENT else f" (off by {off:.0e})")
-                for name, off in differences.items()
-            }
+            cells = {k: duration(times[k]) + remark(off) for k, off in differences.items()}
             row = [model, f"{n:,}", *(cells.get(k, "") for k in ("celerite2", "spleaf", "ours"))]
             row.append(f"{ratio:.1f}x")
             yield row if gradient else [*row, cells["rebuilt"], f"{peer / times['rebuilt']:.1f}x"]
