@@ -103,17 +103,20 @@ def _undo_predict(
 
 
 @inlined
-def _read(readout: Matrix, entry: Matrix, adjoint: Matrix, out: Matrix, spare: Matrix) -> None:
+def _read(
+    readout: Matrix, weights: Matrix, entry: Matrix, adjoint: Matrix, out: Matrix, spare: Matrix
+) -> None:
     """Fill `out` with a readout's smoothed means, then its smoothed and filtered variances."""
     d, columns = adjoint.rows, adjoint.cols - adjoint.rows
-    row = spare[: d + columns]
+    row, own = spare[0, : d + columns], spare[1, :d]
     row[:] = 0.0
     for i in range(d):
+        own[i] = readout[i] * weights[i] if weights.cols else readout[i]
         if readout[i] != 0.0:
-            add(row, readout[i], entry[i, :])
+            add(row, own[i], entry[i, :])
     for c in range(columns):
         out[c] = row[d + c] + dot(row[:d], adjoint[:, d + c])
-    variance = out[columns + 1] = dot(readout, row)
+    variance = out[columns + 1] = dot(own, row)
     for i in range(d):
         variance += row[i] * dot(row[:d], adjoint[i, :])
     out[columns] = variance
@@ -132,14 +135,20 @@ def retreat(
     estimates: Matrix,
     spare: Matrix,
 ) -> None:
-    """Carry the adjoint back over `count` points, filling `bar` or, given readouts, `estimates`."""
+    """Carry the adjoint back over `count` points, filling `bar` and `estimates`.
+
+    With no readouts, any estimates are -v and 1 / s.
+    """
     d, adjoint, spare = adjoint.rows, packed(adjoint), packed(spare)
     coupling = 0.0 if readouts.rows else 1.0
     for k in range(count - 1, -1, -1):
         before, after = record(history, k, adjoint, d), record(history, k + 1, adjoint, d)
         out = reshape(estimates[:, k], readouts.rows, weights.rows + 2)
         for r in range(readouts.rows):
-            _read(readouts[r, :], after, adjoint, out[r, :], spare[0, :])
+            _read(readouts[r, :], chunk.weights[:, k], after, adjoint, out[r, :], spare)
+        if estimates.rows and not readouts.rows:
+            estimates[: weights.rows, k] = after[d, d:]
+            estimates[weights.rows, k] = after[d + 1, 0]
         _undo_update(model, chunk.loading[:, k], after, weights, coupling, adjoint, bar, k, spare)
         needed = before[:, : 0 if readouts.rows else before.cols]
         _undo_predict(model, chunk.table[:, k], bar.table[:, k], adjoint, needed, spare[0, :])

@@ -8,14 +8,14 @@ import math
 from typing import NamedTuple
 
 from .adjoint import retreat
-from .algebra import ROUNDING, add, add_diagonal, dot, product
+from .algebra import ROUNDING, add, add_diagonal, add_product, dot, product
 from .feed import Chunk, Feed, load, make_tally, settle, unload
 from .filter import Totals, advance
 from .jit import inlined, loop, routine
 from .lanes import WIDTH
 from .matrix import Matrix, empty, reshape, view, wide, zeros
 from .problem import Model, split
-from .stretches import join, pull_back
+from .stretches import REFERENCE, join, pull_back
 
 CHUNK = 32 * WIDTH  # slots that the forward pass loads at once
 MOST_LOSS = 1e7  # the factor by which rounding errors may grow before a result is rejected
@@ -39,8 +39,8 @@ class Pass(NamedTuple):
 
 @inlined
 def _in_lanes(chunk: Chunk) -> Chunk:
-    table, loading, noise, present, values = chunk
-    return Chunk(wide(table), wide(loading), wide(noise), wide(present), wide(values))
+    table, loading, noise, present = wide(chunk[0]), wide(chunk[1]), wide(chunk[2]), wide(chunk[3])
+    return Chunk(table, loading, noise, present, wide(chunk.values), wide(chunk.weights))
 
 
 @inlined
@@ -118,13 +118,18 @@ def forward(feed: Feed, plan: Plan, final: Matrix) -> Pass:
     initial, d, size = split(view(model.values))[2], model.start.shape[0], sum(model.start.shape)
     state = zeros(size, size)
     state[:d, :d], state[:d, d:] = initial, view(model.start)
-    root = final[d:, d:]
+    root, earlier = final[d:, d:], view(feed.series.root)
+    add_product(state[d : d + earlier.rows, d:], -1.0, earlier.T, earlier)
     full = size if width == 1 else size + d
     lanes, peaks = empty(full, full * width), zeros(d, (full - d) * width)
     stretch, spare = empty(full, full), empty(d + 2, (full + d) * width)
     checkpoints = empty(plan.stretches, d * size)
     links = empty(plan.stretches, d * full if width > 1 else 0)
+    reference = zeros(d, d)
+    add(reference, REFERENCE, initial)
     bulk = zeros(1, size - d)  # the magnitudes that were summed to make the diagonal of G
+    for c in range(size - d):
+        bulk[c] = -state[d + c, d + c]
     log_determinant = widest = sharpest = loss = 0.0
 
     for first in range(0, plan.stretches, width):
@@ -132,7 +137,7 @@ def forward(feed: Feed, plan: Plan, final: Matrix) -> Pass:
             lanes[:, :] = state
         else:
             wide(lanes)[:, :] = 0.0
-            wide(lanes)[:d, :d] = initial
+            wide(lanes)[:d, :d] = reference
             add_diagonal(wide(lanes)[:d, size:], 1.0)
         live = full
         for done in range(0, plan.length, CHUNK // width):
@@ -150,7 +155,7 @@ def forward(feed: Feed, plan: Plan, final: Matrix) -> Pass:
                 state[:, :] = stretch
             else:
                 link = reshape(links[first + j, :], d, full)
-                log_determinant += join(state, stretch, initial, link, spare)
+                log_determinant += join(state, stretch, reference, link, spare)
                 for i in range(d):
                     loss = max(loss, 0.01 * initial[i, i] * abs(link[i, size + i]))
             for c in range(size - d):
@@ -177,7 +182,8 @@ def _deliver(feed: Feed, found: Pass, slots: int, estimates: Matrix, out: Matrix
                 smoothed, filtered = own[fields - 1, slot], own[fields, slot]
                 # N has a relative error of about eps * loss, and is multiplied by P twice.
                 error = ROUNDING * filtered * max(found.loss, filtered / abs(smoothed))
-                trusted &= not error > 1e-8 * smoothed or abs(filtered) < 1e-15 * found.widest
+                known = feed.chunk.noise[slot] == 0.0 and abs(filtered) < 1e-15 * found.widest
+                trusted &= known or not error > 1e-8 * smoothed
     return trusted
 
 
@@ -200,7 +206,7 @@ def backward(
     tally = make_tally(feed, gradient)
     state, history = zeros(size, size * width), empty(length + 1, (d + 2) * size * width)
     carried, adjoint = zeros(d, size), empty(d, size * width)
-    estimates = empty(readouts.rows * (columns + 2), chunk.noise.cols)
+    estimates = empty(max(readouts.rows, min(out.rows, 1)) * (columns + 2), chunk.noise.cols)
     spare = empty(d + 2, size * width)
 
     for first in range(plan.stretches - width, -1, -width):
@@ -219,7 +225,10 @@ def backward(
         if width == 1:
             carried[:, :] = adjoint
         if readouts.rows == 0:
-            unload(feed, tally, slots)
+            for slot in range(slots if out.rows else 0):
+                if feed.point[slot] < out.rows:
+                    out[feed.point[slot], : columns + 1] = estimates[:, slot]
+            unload(feed, tally, slots, out)
         elif not _deliver(feed, found, slots, estimates, out):
             return False
     if readouts.rows == 0:

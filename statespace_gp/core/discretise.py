@@ -1,172 +1,95 @@
 """Transitions A = exp(F dt) and process noises Q, for many steps at once, and their adjoint.
 
-One method serves every block. For a step no longer than the block's *reach* h, E = A - I and Q are
-Taylor series in x = dt / h, whose coefficients are worked out once:
+One method serves every block. For a step no longer than the block's reach, E = A - I and Q are
+Taylor series (see `expansion`). A longer step is halved until it fits, and doubled back by
+E <- 2E + E E and Q <- Q + A Q A'. Nothing is subtracted from a stationary covariance, so Q keeps
+its relative accuracy as dt -> 0.
 
-    E_1 = F h,  E_k = F h E_{k-1} / k;      Q_1 = W h,  Q_k = (F h Q_{k-1} + Q_{k-1} h F') / k.
-
-A longer step is halved until it fits, and doubled back by E <- 2E + E E and Q <- Q + A Q A'.
-Nothing is subtracted from a stationary covariance, so Q keeps its relative accuracy as dt -> 0.
+A *brief* block skips the work on Q and takes Q = -(E + E' + E E'), which holds if it is balanced.
+That errs by a rounding of E, which is less than the covariance form of the filter does itself.
 
 A *table* has a column for each step, which holds the *pair* [A; Q] of each block in turn.
 """
 
 import math
-from typing import NamedTuple
 
-from .algebra import ROUNDING, add, add_diagonal, add_product, add_small_product, product
-from .jit import inlined, loop, routine, unrolled
-from .lanes import WIDTH, lane, largest
-from .matrix import Matrix, empty, local, reshape, view, wide, zeros
-from .problem import Model, split
+from .algebra import add, add_diagonal, add_small_product
+from .expansion import Expansion
+from .jit import inlined, loop, unrolled
+from .lanes import largest
+from .matrix import Matrix, local, packed, reshape
+from .problem import Model
 
-_RADIUS = 0.5  # the reach, in units of the block's fastest time scale
-_MOST_TERMS = 48
-_TILE = 8  # columns of lanes whose powers stay in the first-level cache
-_MOST_TURNS = 1e12  # of an undamped oscillation in one step, before rounding blurs its phase
-
-
-class Expansion(NamedTuple):
-    coefficients: Matrix  # (terms, table rows)
-    terms: Matrix  # for each block
-    reach: Matrix  # for each block; NaN if its steps cannot be resolved
-    powers: Matrix  # work space, in lanes
-    spare: Matrix  # likewise, with a pair in each row
+_TILE = 4  # columns of lanes that are halved equally often, so that branches can be predicted
 
 
 @inlined
-def table_rows(model: Model) -> int:
-    rows = 0
-    for block in range(model.spacing.size):
-        rows += 2 * (model.edges[block + 1] - model.edges[block]) ** 2
-    return rows
-
-
-@loop
-def _norm(matrix: Matrix) -> float:
-    norm = 0.0
-    for i in range(matrix.rows):
-        total = 0.0
-        for j in range(matrix.cols):
-            total += abs(matrix[i, j])
-        norm = max(norm, total)
-    return norm
-
-
-@loop
-def _reach(drift: Matrix, longest: float, spare: Matrix) -> float:
-    """The rate |F^8|^(1/8) is near the largest eigenvalue, and zero for a polynomial trend."""
-    size, norm = drift.rows, _norm(drift)
-    if norm == 0.0 or longest == 0.0:
-        return longest if longest > 0.0 else 1.0 / max(norm, 1.0)
-    power, square = reshape(spare, size, size), reshape(spare[size * size :], size, size)
-    power[:, :] = 0.0
-    add(power, 1.0 / norm, drift)
-    for _ in range(3):
-        product(square, power, power)
-        power[:, :] = square
-    rate = norm * math.sqrt(math.sqrt(math.sqrt(_norm(power))))
-    damping = 0.0
-    for i in range(size):
-        damping -= drift[i, i]
-    if not rate * min(longest, 1.0 / abs(damping)) < _MOST_TURNS:
-        return math.nan
-    return min(longest, _RADIUS / rate)
-
-
-@loop
-def _taylor(drift: Matrix, diffusion: Matrix, reach: float, out: Matrix, sums: Matrix) -> int:
-    """Fill rows of `out` with pairs [E_k; Q_k] until every entry converges; return how many."""
-    size = drift.rows
-    for k in range(out.rows):
-        term = reshape(out[k, :], 2 * size, size)
-        if k == 0:
-            add(term[:size, :], reach, drift)
-            add(term[size:, :], reach, diffusion)
-            sums[:] = 0.0
-        else:
-            last, scale = reshape(out[k - 1, :], 2 * size, size), reach / (k + 1)
-            add_product(term[:size, :], scale, drift, last[:size, :])
-            add_product(term[size:, :], scale, drift, last[size:, :])
-            for i in range(size):
-                for j in range(i, size):
-                    term[size + i, j] = term[size + j, i] = term[size + i, j] + term[size + j, i]
-        converged = True
-        for entry in range(out.cols):
-            sums[entry] += abs(out[k, entry])
-            converged &= abs(out[k, entry]) <= ROUNDING * sums[entry]
-        if converged:
-            return max(k, 1)
-    return out.rows
-
-
-@routine
-def expand(model: Model, longest: float) -> Expansion:
-    """The Taylor series of every block, for steps up to `longest`."""
-    drift, diffusion = split(view(model.values))[:2]
-    blocks, rows = model.spacing.size, table_rows(model)
-    coefficients, terms, reach = zeros(_MOST_TERMS, rows), empty(1, blocks), empty(1, blocks)
-    spare = empty(1, rows)
-    first = widest = most_doublings = 0
-    for b in range(blocks):
-        states = slice(model.edges[b], model.edges[b + 1])
-        F, W = drift[states, states], diffusion[states, states]
-        count, discrete = 2 * F.rows**2, model.spacing[b] > 0.0
-        reach[b] = model.spacing[b] if discrete else _reach(F, longest, spare)
-        own = coefficients[: 1 if discrete else _MOST_TERMS, first : first + count]
-        terms[b] = _taylor(F, W, reach[b], own, spare[:count])
-        most_doublings = max(most_doublings, _doublings(longest / reach[b]))
-        first, widest = first + count, max(widest, count)
-    powers = wide(empty(_MOST_TERMS, _TILE * WIDTH))
-    return Expansion(
-        coefficients, terms, reach, powers, wide(empty(most_doublings + 4, widest * WIDTH))
-    )
+def _halve(steps: Matrix, first: int, reach: float) -> tuple[int, float]:
+    """How often a tile's steps are halved, and the factor that turns them into x."""
+    longest = 0.0
+    for g in range(first, min(first + _TILE, steps.cols)):
+        longest = max(longest, steps[g])
+    x, count, factor = largest(longest) / reach, 0, 1.0 / reach
+    while 1.0 + 1e-12 < x < math.inf:
+        x, count, factor = 0.5 * x, count + 1, 0.5 * factor
+    return count, factor
 
 
 @inlined
-def _doublings(x: float) -> int:
-    count = 0
-    while 1.0 < x < math.inf:
-        x, count = 0.5 * x, count + 1
-    return count
-
-
-@loop
-def _raise(steps: Matrix, reach: float, powers: Matrix) -> None:
-    """powers[k - 1] = x^k, where x is each step over the reach, halved until all lanes fit."""
-    for g in range(steps.cols):
-        x = steps[g] / reach
-        powers[0, g] = x * (1.0 / float(1 << min(_doublings(largest(x)), 62)))
-        for _ in range(62, _doublings(largest(x))):
-            powers[0, g] *= 0.5
-    for k in range(1, powers.rows):
-        for g in range(steps.cols):
-            powers[k, g] = powers[k - 1, g] * powers[0, g]
+def _sum_series(coefficients: Matrix, x: float, out: Matrix) -> None:
+    """Horner's rule, for each entry of `out`."""
+    out[:, :] = 0.0
+    for k in range(coefficients.rows - 1, 0, -1):
+        for i in range(out.rows):
+            for j in range(out.cols):
+                out[i, j] = out[i, j] * x + coefficients[k, i * out.cols + j]
+    for i in range(out.rows):
+        for j in range(out.cols):
+            out[i, j] = (out[i, j] * x + coefficients[0, i * out.cols + j]) * x
 
 
 @inlined
-def _double(size: int, pair: Matrix, spare: Matrix) -> None:
-    """Turn the pair [E; Q] of a step into that of two steps."""
-    E, Q = pair[:size, :], pair[size:, :]
-    once = local(spare, 2 * size, size)
-    once[:, :] = pair
-    add_small_product(once[:size, :], E, E)
-    add_small_product(once[size:, :], E, Q)
-    add(Q, 1.0, once[size:, :])
-    add_small_product(Q, once[size:, :], E.T)
-    add(E, 1.0, once[:size, :])
+def _double_noise(E: Matrix, Q: Matrix, spare: Matrix) -> None:
+    moved = local(spare, E.rows, E.rows)
+    moved[:, :] = Q
+    add_small_product(moved, E, Q)
+    add(Q, 1.0, moved)
+    add_small_product(Q, moved, E.T)
+
+
+@inlined
+def _double(E: Matrix, spare: Matrix) -> None:
+    once = local(spare, E.rows, E.rows)
+    once[:, :] = E
+    add(E, 1.0, once)
+    add_small_product(E, once, once)
 
 
 @unrolled
-def _lengthen(size: int, steps: Matrix, reach: float, table: Matrix, spare: Matrix) -> None:
-    """Turn each halved step's [E; Q] into the whole step's [A; Q]."""
+def _fill(
+    size: int, terms: Matrix, reach: float, brief: bool, steps: Matrix, table: Matrix, spare: Matrix
+) -> None:
+    E, doublings, factor = local(spare[0, :], size, size), 0, 0.0
     for g in range(steps.cols):
-        stored, pair = reshape(table[:, g], 2 * size, size), local(spare[0, :], 2 * size, size)
-        pair[:, :] = stored
-        for _ in range(_doublings(largest(steps[g]) / reach)):
-            _double(size, pair, spare[1, :])
-        add_diagonal(pair[:size, :], 1.0)
-        stored[:, :] = pair
+        if g % _TILE == 0:
+            doublings, factor = _halve(steps, g, reach)
+        pair = reshape(table[:, g], 2 * size, size)
+        A, Q, x = pair[:size, :], pair[size:, :], steps[g] * factor
+        _sum_series(terms, x, E)
+        if not brief:
+            _sum_series(terms[:, size * size :], x, Q)
+        for _ in range(doublings):
+            if not brief:
+                _double_noise(E, Q, spare[1, :])
+            _double(E, spare[1, :])
+        for i in range(size if brief else 0):
+            for j in range(i, size):
+                total = E[i, j] + E[j, i]
+                for k in range(size):
+                    total += E[i, k] * E[j, k]
+                Q[i, j] = Q[j, i] = 0.0 - total
+        add_diagonal(E, 1.0)
+        A[:, :] = E
 
 
 @loop
@@ -174,46 +97,88 @@ def discretise(model: Model, expansion: Expansion, steps: Matrix, table: Matrix)
     """Fill the table for the steps. Both are in lanes."""
     first = 0
     for b in range(model.spacing.size):
-        size = model.edges[b + 1] - model.edges[b]
-        rows, terms = slice(first, first + 2 * size * size), int(expansion.terms[b])
-        for g in range(0, steps.cols, _TILE):
-            tile = slice(g, min(g + _TILE, steps.cols))
-            _raise(steps[tile], expansion.reach[b], expansion.powers[:terms, :])
-            product(table[rows, tile], expansion.coefficients[:terms, rows].T, expansion.powers)
-            _lengthen(size, steps[tile], expansion.reach[b], table[rows, tile], expansion.spare)
+        size, brief = model.edges[b + 1] - model.edges[b], expansion.brief[b] > 0.0
+        terms = packed(expansion.coefficients)[: int(expansion.terms[b]), first:]
+        _fill(size, terms, expansion.reach[b], brief, steps, table[first:, :], expansion.spare)
         first += 2 * size * size
 
 
+@inlined
+def _spread_series(bar: Matrix, x: float, out: Matrix) -> None:
+    """The adjoint of `_sum_series`."""
+    power = x
+    for k in range(out.rows):
+        for i in range(bar.rows):
+            for j in range(bar.cols):
+                out[k, i * bar.cols + j] += power * bar[i, j]
+        power *= x
+
+
+@inlined
+def _undo_double(A: Matrix, A_bar: Matrix, spare: Matrix) -> None:
+    later = local(spare, A.rows, A.rows)
+    later[:, :], A_bar[:, :] = A_bar, 0.0
+    add_small_product(A_bar, later, A.T)
+    add_small_product(A_bar, A.T, later)
+
+
+@inlined
+def _undo_double_noise(A: Matrix, Q: Matrix, A_bar: Matrix, Q_bar: Matrix, spare: Matrix) -> None:
+    carried = local(spare, A.rows, A.rows)
+    carried[:, :] = 0.0
+    add_small_product(carried, Q_bar, A)
+    add_small_product(Q_bar, A.T, carried)
+    add(carried, 1.0, carried)
+    add_small_product(A_bar, carried, Q)
+
+
 @unrolled
-def _lengthen_adjoint(
-    size: int, steps: Matrix, reach: float, halved: Matrix, slope: Matrix, spare: Matrix
+def _fill_adjoint(
+    size: int,
+    terms: Matrix,
+    reach: float,
+    brief: bool,
+    steps: Matrix,
+    table: Matrix,
+    slope: Matrix,
+    out: Matrix,
+    spare: Matrix,
 ) -> None:
-    """Turn gradients for each step's pair into gradients for the halved step's pair."""
+    E, A_bar = local(spare[0, :], size, size), local(spare[2, :], size, size)
+    doublings, factor, half = 0, 0.0, size * size
     for g in range(steps.cols):
-        doublings = _doublings(largest(steps[g]) / reach)
-        pair = local(spare[0, :], 2 * size, size)
-        pair[:, :] = reshape(halved[:, g], 2 * size, size)
+        if g % _TILE == 0:
+            doublings, factor = _halve(steps, g, reach)
+        pair, bar = reshape(table[:, g], 2 * size, size), reshape(slope[:, g], 2 * size, size)
+        Q, Q_bar, x = pair[size:, :], bar[size:, :], steps[g] * factor
         for level in range(doublings):
-            if level > 0:
-                _double(size, pair, spare[1, :])
-            reshape(spare[3 + level, :], 2 * size, size)[:, :] = pair
-        stored, bar = reshape(slope[:, g], 2 * size, size), local(spare[2, :], 2 * size, size)
-        bar[:, :] = stored
+            if level == 0:
+                _sum_series(terms, x, E)
+                if not brief:
+                    _sum_series(terms[:, half:], x, Q)
+            else:
+                if not brief:
+                    _double_noise(E, Q, spare[1, :])
+                _double(E, spare[1, :])
+            kept = reshape(spare[3 + level, :], 2 * size, size)
+            kept[:size, :] = E
+            add_diagonal(kept[:size, :], 1.0)
+            if not brief:
+                kept[size:, :] = Q
+
+        A_bar[:, :] = bar
+        if brief:  # Q = I - A A'
+            E[:, :] = 0.0
+            add_small_product(E, Q_bar, pair[:size, :])
+            add(A_bar, -2.0, E)
         for level in range(doublings - 1, -1, -1):
-            pair[:, :] = reshape(spare[3 + level, :], 2 * size, size)
-            A, Q, A_bar, Q_bar = pair[:size, :], pair[size:, :], bar[:size, :], bar[size:, :]
-            add_diagonal(A, 1.0)
-            add(Q, 1.0, Q)
-            work = local(spare[1, :], 2 * size, size)
-            work[:, :] = 0.0
-            new, carried = work[:size, :], work[size:, :]
-            add_small_product(carried, Q_bar, A)
-            add_small_product(new, carried, Q)
-            add_small_product(new, A_bar, A.T)
-            add_small_product(new, A.T, A_bar)
-            add_small_product(Q_bar, A.T, carried)
-            A_bar[:, :] = new
-        stored[:, :] = bar
+            kept = reshape(spare[3 + level, :], 2 * size, size)
+            _undo_double(kept[:size, :], A_bar, spare[1, :])
+            if not brief:
+                _undo_double_noise(kept[:size, :], kept[size:, :], A_bar, Q_bar, spare[1, :])
+        _spread_series(A_bar, x, out)
+        if not brief:
+            _spread_series(Q_bar, x, out[:, half:])
 
 
 @loop
@@ -226,49 +191,9 @@ def discretise_adjoint(
     """
     first = 0
     for b in range(model.spacing.size):
-        size, reach = model.edges[b + 1] - model.edges[b], expansion.reach[b]
-        rows, terms = slice(first, first + 2 * size * size), int(expansion.terms[b])
-        for g in range(0, steps.cols, _TILE):
-            tile = slice(g, min(g + _TILE, steps.cols))
-            powers, halved, bar = (
-                expansion.powers[:terms, : tile.stop - g],
-                table[rows, tile],
-                slope[rows, tile],
-            )
-            _raise(steps[tile], reach, powers)
-            product(halved, expansion.coefficients[:terms, rows].T, powers)
-            _lengthen_adjoint(size, steps[tile], reach, halved, bar, expansion.spare)
-            add_product(out[:terms, rows], 1.0, powers, bar.T)
-        first += 2 * size * size
-
-
-@routine
-def expand_adjoint(model: Model, expansion: Expansion, slope: Matrix, gradient: Matrix) -> None:
-    """Add to the model's gradient what follows from `slope`, that for the coefficients."""
-    drift = split(view(model.values))[0]
-    drift_bar, diffusion_bar = split(gradient)[:2]
-    first = 0
-    for b in range(model.spacing.size):
-        states = slice(model.edges[b], model.edges[b + 1])
-        F, F_bar, reach = drift[states, states], drift_bar[states, states], expansion.reach[b]
-        size = F.rows
-        bar, earlier = zeros(2 * size, size), zeros(2 * size, size)
-        for k in range(int(expansion.terms[b]) - 1, -1, -1):
-            for i in range(2 * size * size):
-                for j in range(WIDTH):
-                    bar[0, i] += lane(slope[k, first + i], j)
-            E_bar, Q_bar, scale = bar[:size, :], bar[size:, :], reach / (k + 1)
-            if k == 0:
-                add(F_bar, reach, E_bar)
-                add(diffusion_bar[states, states], reach, Q_bar)
-                break
-            for i in range(size):
-                for j in range(i, size):
-                    Q_bar[i, j] = Q_bar[j, i] = Q_bar[i, j] + Q_bar[j, i]
-            last = reshape(expansion.coefficients[k - 1, first:], 2 * size, size)
-            earlier[:, :] = 0.0
-            for half in (slice(0, size), slice(size, 2 * size)):
-                add_product(F_bar, scale, bar[half, :], last[half, :].T)
-                add_product(earlier[half, :], scale, F.T, bar[half, :])
-            bar, earlier = earlier, bar
+        size, brief = model.edges[b + 1] - model.edges[b], expansion.brief[b] > 0.0
+        own = slice(0, int(expansion.terms[b]))
+        terms, sums = packed(expansion.coefficients)[own, first:], packed(out)[own, first:]
+        pairs, bars, spare = table[first:, :], slope[first:, :], packed(expansion.spare)
+        _fill_adjoint(size, terms, expansion.reach[b], brief, steps, pairs, bars, sums, spare)
         first += 2 * size * size

@@ -10,17 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .discretise import (
-    Expansion,
-    discretise,
-    discretise_adjoint,
-    expand,
-    expand_adjoint,
-    table_rows,
-)
+from .discretise import discretise, discretise_adjoint
+from .expansion import Expansion, expand, expand_adjoint, table_rows
 from .jit import inlined, loop, routine
-from .lanes import WIDTH, lane
-from .matrix import Matrix, empty, packed, view, wide, zeros
+from .lanes import WIDTH, lane_sum
+from .matrix import Matrix, empty, packed, reshape, view, wide, zeros
 from .problem import Model, Series, split
 
 
@@ -32,6 +26,7 @@ class Chunk(NamedTuple):
     noise: Matrix
     present: Matrix  # 1 where something is observed, or else 0
     values: Matrix  # (columns, slots), less the mean
+    weights: Matrix  # (states, slots), or no rows
 
 
 class Feed(NamedTuple):
@@ -60,16 +55,22 @@ def _whole_lanes(slots: int) -> int:
 
 
 @routine
-def _make_chunk(model: Model, slots: int) -> Chunk:
+def _make_chunk(model: Model, series: Series, slots: int) -> Chunk:
     slots = _whole_lanes(slots) | WIDTH  # an odd count of cache lines spreads rows over the cache
-    table, loading = empty(table_rows(model), slots), empty(model.support.size, slots)
-    values = zeros(model.start.shape[1], slots)
-    return Chunk(table, loading, empty(1, slots), empty(1, slots), values)
+    loading = 2 + table_rows(model)
+    values = loading + model.support.size
+    weights = values + model.start.shape[1]
+    rows = empty(weights + series.weights.shape[1], slots)
+    rows[values:weights, :] = 0.0
+    table, noise, present = rows[2:loading, :], rows[0, :], rows[1, :]
+    rest = rows[values:weights, :], rows[weights:, :]
+    return Chunk(table, rows[loading:values, :], noise, present, *rest)
 
 
 @routine
-def make_feed(model: Model, series: Series, slots: int) -> Feed:
-    expansion, chunk = expand(model, series.longest_step), _make_chunk(model, slots)
+def make_feed(model: Model, series: Series, slots: int, exact: bool = True) -> Feed:
+    """Unless `exact`, Q need only be as accurate as the covariance form can use."""
+    expansion, chunk = expand(model, series.longest_step, exact), _make_chunk(model, series, slots)
     slots = chunk.noise.cols
     distinct = series.steps.size if series.step_index.size else 0
     steps = zeros(1, max(slots, _whole_lanes(distinct)))
@@ -112,10 +113,8 @@ def load(feed: Feed, first: int, count: int, width: int, length: int) -> None:
     for column in range(last):
         for slot in range(slots):
             values[column, slot] = data[point[slot], column] if chunk.present[slot] else 0.0
-    for j in range(feed.model.support.size if series.group.size else 0):
-        for slot in range(slots):
-            group = series.group[min(point[slot], data.rows - 1)]
-            chunk.loading[j, slot] = groups[group, feed.model.support[j]]
+    if series.group.size or series.weights.size:
+        _load_loadings(feed, groups, slots)
 
     if series.step_index.size:
         for slot in range(slots):
@@ -128,6 +127,38 @@ def load(feed: Feed, first: int, count: int, width: int, length: int) -> None:
                 series.steps[np.uintp(point[slot])] if point[slot] < data.rows else 0.0
             )
         discretise(feed.model, feed.expansion, wide(feed.steps[:slots]), wide(chunk.table))
+    if series.weights.size:
+        _reset_states(feed, chunk.table, slots)
+
+
+@loop
+def _load_loadings(feed: Feed, groups: Matrix, slots: int) -> None:
+    series, chunk, support = feed.series, feed.chunk, feed.model.support
+    for slot in range(slots):
+        k = min(feed.point[slot], series.values.shape[0] - 1)
+        for i in range(chunk.weights.rows):
+            weight = series.weights[k, i]
+            chunk.weights[i, slot] = 0.0 if math.isnan(weight) else weight
+        for j in range(support.size):
+            loading = groups[series.group[k] if series.group.size else 0, support[j]]
+            weight = chunk.weights[support[j], slot] if chunk.weights.rows else 1.0
+            chunk.loading[j, slot] = loading * weight
+
+
+@loop
+def _reset_states(feed: Feed, table: Matrix, slots: int) -> None:
+    """Clear the rows of A and Q, or of their gradients, that lead to states which are reset."""
+    weights, edges = feed.series.weights, feed.model.edges
+    for slot in range(slots):
+        first = 0
+        for block in range(edges.size - 1 if feed.point[slot] < weights.shape[0] else 0):
+            size = edges[block + 1] - edges[block]
+            pair = reshape(table[first:, slot], 2 * size, size)
+            for i in range(size):
+                if math.isnan(weights[feed.point[slot], edges[block] + i]):
+                    pair[i, :] = pair[size + i, :] = pair[size:, i] = 0.0
+                    feed.held[slot] = -1
+            first += 2 * size * size
 
 
 @inlined
@@ -142,16 +173,32 @@ def make_tally(feed: Feed, gradient: Matrix) -> Tally:
     for block in range(feed.expansion.terms.cols):
         terms = max(terms, int(feed.expansion.terms[block]))
     rows = feed.shared.rows
-    chunk, shared = _make_chunk(feed.model, feed.chunk.noise.cols), zeros(rows, feed.shared.cols)
+    chunk, shared = (
+        _make_chunk(feed.model, feed.series, feed.chunk.noise.cols),
+        zeros(rows, feed.shared.cols),
+    )
     gradient[:, :] = 0.0
     return Tally(chunk, shared, wide(zeros(terms, rows * WIDTH)), gradient)
 
 
 @loop
-def unload(feed: Feed, tally: Tally, used: int) -> None:
-    """The adjoint of `load`: add the gradients in the first `used` slots to the tally."""
+def unload(feed: Feed, tally: Tally, used: int, out: Matrix) -> None:
+    """The adjoint of `load`: add the gradients in the first `used` slots to the tally.
+
+    The last columns of `out`, if it has rows, receive each point's own gradients.
+    """
     series, bar, support = feed.series, tally.chunk, feed.model.support
     groups, n = tally.values[3 * feed.model.start.shape[0] :, :], series.values.shape[0]
+    for slot in range(used if out.rows else 0):
+        if feed.point[slot] < n:
+            own = out[feed.point[slot], out.cols - 3 :]
+            own[0], own[1] = bar.values[bar.values.rows - 1, slot], bar.noise[slot]
+            own[2] = bar.table[feed.model.edges[1] ** 2, slot]
+    if series.weights.size:
+        _reset_states(feed, bar.table, used)
+        for j in range(support.size):
+            for slot in range(used):
+                bar.loading[j, slot] *= feed.chunk.weights[support[j], slot]
     for j in range(support.size + 2):
         if j < support.size:
             source, column, sign = bar.loading[j, :], np.intp(support[j]), 1.0
@@ -184,9 +231,7 @@ def _sum(vector: Matrix, count: int) -> float:
     lanes, total = wide(vector), 0.0
     for g in range(count // WIDTH):
         total += lanes[g]
-    rest = 0.0
-    for j in range(WIDTH):
-        rest += lane(total, j)
+    rest = lane_sum(total)
     for slot in range(count // WIDTH * WIDTH, count):
         rest += vector[slot]
     return rest

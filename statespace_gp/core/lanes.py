@@ -84,16 +84,28 @@ def lane_count(typing: Any, number: Any) -> Any:
     return types.intp(number), lambda *_: cgutils.intp_t(count)
 
 
+def _reduce(code: Any, operation: str, *arguments: Any) -> Any:
+    kind = ir.FunctionType(ir.DoubleType(), [argument.type for argument in arguments])
+    name = f"llvm.vector.reduce.{operation}.v{WIDTH}f64"
+    function = cgutils.get_or_insert_function(code.module, kind, name)
+    return code.call(function, arguments, fastmath=["nnan" if operation == "fmax" else "reassoc"])
+
+
 @intrinsic
 def largest(typing: Any, number: Any) -> Any:
     """The largest of a number's lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        if number != LANES:
-            return arguments[0]
-        kind = ir.FunctionType(ir.DoubleType(), [_VECTOR])
-        name = f"llvm.vector.reduce.fmax.v{WIDTH}f64"
-        reduce = cgutils.get_or_insert_function(builder.module, kind, name)
-        return builder.call(reduce, arguments, fastmath=["nnan"])
+        return _reduce(builder, "fmax", *arguments) if number == LANES else arguments[0]
 
     return types.float64(number), emit
+
+
+@intrinsic
+def lane_sum(typing: Any, number: Any) -> Any:
+    """The sum of a number's lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _reduce(builder, "fadd", ir.DoubleType()(0.0), *arguments)
+
+    return types.float64(LANES), emit

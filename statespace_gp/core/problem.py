@@ -19,13 +19,16 @@ from .jit import entry
 
 Array = NDArray[np.float64]
 
+BALANCED = -1.0  # marks a block whose W is -(F + F') whatever F is, so that they share a gradient
+UNUSED = np.empty((0, 0))
+
 _MOST_SHARED_STEPS = 128
 _UNSHARED, _ONE_GROUP = np.empty(0, np.uint8), np.empty(0, np.uint32)
 
 
 class Model(NamedTuple):
     edges: NDArray[np.uint32]  # (blocks + 1,) where each block's states begin
-    spacing: Array  # (blocks,) zero, or the step of a block with A = I + F dt and Q = W dt
+    spacing: Array  # (blocks,) the step of a block with A = I + F dt and Q = W dt; 0; or BALANCED
     support: NDArray[np.uint32]  # the states that have loadings
     start: Array  # (states, columns)
     values: Array  # every number that has a gradient; see `split`
@@ -39,6 +42,8 @@ class Series(NamedTuple):
     targets: int
     variance: Array  # (n,), or (1,) for all
     group: NDArray[np.uint32]  # (n,) whose loading, noise and mean apply; empty for the first
+    weights: Array  # (n, states) or empty: scale loadings and readouts; NaN resets a state to 0
+    root: Array  # (columns, columns) or empty: R with R'R = G, from data that came before
 
 
 @register_jitable
@@ -65,7 +70,13 @@ def _index_steps(steps: Array, distinct: Array, index: NDArray[np.uint8]) -> int
 
 
 def make_series(
-    steps: Array, values: Array, variance: Array, targets: int = 1, group: Array | None = None
+    steps: Array,
+    values: Array,
+    variance: Array,
+    targets: int = 1,
+    group: Array | None = None,
+    weights: Array = UNUSED,
+    root: Array = UNUSED,
 ) -> Series:
     """Prepare at least one point, noticing when the steps take only a few lengths."""
     distinct = np.zeros(min(_MOST_SHARED_STEPS, steps.size // 4 + 1))
@@ -75,4 +86,5 @@ def make_series(
     else:
         index = _UNSHARED
     groups = _ONE_GROUP if group is None else group.astype(np.uint32)
-    return Series(steps, index, steps[steps.argmax()], values, targets, variance, groups)
+    longest = steps[steps.argmax()]
+    return Series(steps, index, longest, values, targets, variance, groups, weights, root)

@@ -16,7 +16,7 @@ LANES, SEQUENTIAL, SQUARE_ROOT = range(3)
 
 @inlined
 def _plan(n: int, d: int, width: int, returning: bool) -> Plan:
-    """Cut the series into equal stretches: short ones if a backward pass must hold their history."""
+    """Cut the series into equal stretches: short ones if their history must be held."""
     longest = n if not returning else 255 if d <= 48 else max(16, int(math.sqrt(n)))
     rounds = (n + width * longest - 1) // (width * longest)
     return Plan(width, (n + width * rounds - 1) // (width * rounds), width * rounds)
@@ -24,7 +24,7 @@ def _plan(n: int, d: int, width: int, returning: bool) -> Plan:
 
 @routine
 def _integrate_out(root: Matrix, targets: int, mixing: Matrix) -> float:
-    """Fill `mixing`; return minus twice the log-likelihood's part that comes from G = root' root."""
+    """Fill `mixing`; return the part of the deviance that comes from G = root' root."""
     columns, diffuse = root.rows, root.rows - targets
     system = zeros(columns, 2 * columns)
     system[:diffuse, :columns] = root
@@ -59,7 +59,9 @@ def run(
     readouts : (r, states), or empty
         Linear functions of the state, to be smoothed.
     estimates : (n, r * (columns + 1)), or empty
-        Receives each readout's mean in each column, and then its variance.
+        Receives each readout's mean in each column, and then its variance. With a gradient
+        instead, it is (n, columns + 4) and receives -v and 1 / s at each point, and then the
+        gradients for the point's value, its noise variance and the first entry of its Q.
     final : (states + columns, states + columns), or empty
         Receives the upper triangle of [P M; . R] after the last point, where R'R = G.
 
@@ -84,15 +86,17 @@ def run(
     while method < SQUARE_ROOT:
         plan = _plan(n, d, WIDTH if method == LANES else 1, returning)
         slots = plan.width * plan.length
-        feed = make_feed(model, series, slots if returning else min(slots, CHUNK))
+        feed = make_feed(
+            model, series, slots if returning else min(slots, CHUNK), method == SQUARE_ROOT
+        )
         found = covariance_form.forward(feed, plan, last)
         deviance = found.log_determinant + _integrate_out(root, series.targets, mixing)
-        if found.loss < MOST_LOSS and math.isfinite(deviance):
-            if not returning or covariance_form.backward(feed, plan, found, *outputs):
-                return deviance, method, -1
+        accurate = found.loss < MOST_LOSS and math.isfinite(deviance)
+        if accurate and (not returning or covariance_form.backward(feed, plan, found, *outputs)):
+            return deviance, method, -1
         method += 1
     length = _plan(n, d, 1, True).length
-    feed = make_feed(model, series, length)
+    feed = make_feed(model, series, length, method == SQUARE_ROOT)
     deviance, singular, checkpoints = square_root.forward(feed, length, last)
     deviance += _integrate_out(root, series.targets, mixing)
     if returning and math.isfinite(deviance):

@@ -141,6 +141,7 @@ def forward(feed: Feed, length: int, final: Matrix) -> tuple[float, int, Matrix]
     step, scaled, root = _step(row, d, columns), empty(1, columns), final[d:, d:]
     factorise(split(view(model.values))[2], state[:, :d], step.f)
     state[:, d:], root[:, :] = view(model.start), 0.0
+    root[: feed.series.root.shape[0], :] = view(feed.series.root)
     log_determinant = earlier = 0.0
     for first in range(0, n, length):
         reshape(checkpoints[first // length, :], d, d + columns)[:, :] = state
@@ -179,11 +180,15 @@ def _smoothed_mean(state: Matrix, mixing: Matrix, U: Matrix, out: Matrix) -> Non
 
 
 @loop
-def _read(readouts: Matrix, step: Step, carried: Carried, out: Matrix, spare: Matrix) -> None:
+def _read(
+    readouts: Matrix, weights: Matrix, step: Step, carried: Carried, out: Matrix, spare: Matrix
+) -> None:
     d, columns = carried.U.rows, carried.U.cols
-    row = spare[0, : d + columns]
+    row, own = spare[0, : d + columns], spare[1, :d]
     for r in range(readouts.rows):
-        product(row, readouts[r, :], step.state)
+        for i in range(d):
+            own[i] = readouts[r, i] * weights[i] if weights.cols else readouts[r, i]
+        product(row, own, step.state)
         add_product(row[d:], 1.0, row[:d], carried.U)
         out[r, :columns], out[r, columns] = row[d:], 0.0
         for i in range(d):
@@ -321,22 +326,20 @@ def backward(
                 _step(history[k + 1, :], d, columns),
             )
             if readouts.rows:
-                _read(
-                    readouts,
-                    step,
-                    carried,
-                    reshape(out[first + k, :], readouts.rows, columns + 1),
-                    spare,
-                )
+                own = reshape(out[first + k, :], readouts.rows, columns + 1)
+                _read(readouts, chunk.weights[:, k], step, carried, own, spare)
                 _undo_mean(step, mixing, carried.U, spare)
                 _undo_covariance(step, carried.V, spare)
             else:
+                if out.rows:
+                    out[first + k, :columns], out[first + k, columns] = 0.0, 1 / step.scalars[0]
+                    add(out[first + k, :columns], -1.0, step.innovation)
                 _update_gradient(model, chunk, k, step, mixing, carried, tally.chunk, spare)
                 _undo_mean(step, mixing, carried.U, spare)
                 pairs, bars = chunk.table[:, k], tally.chunk.table[:, k]
                 _predict_gradient(model, pairs, before, step, mixing, carried, bars, spare)
         if readouts.rows == 0:
-            unload(feed, tally, count)
+            unload(feed, tally, count, out)
     if readouts.rows == 0:
         settle(feed, tally)
         initial, initial_bar = split(view(model.values))[2], split(gradient)[2]

@@ -1,13 +1,13 @@
 """Joins stretches of a series that were filtered side by side, exactly.
 
-Each stretch is filtered as though the series began there, from N(0, P0), with d extra columns that
+Each stretch is filtered as though the series began there, from N(0, C), with d extra columns that
 start as the identity and so track the effect of the starting mean. Its final state is
 
     [ P   M   T ]     T: how the end depends on the start;
     [ .  -G   e']     e, J: the gradient and curvature of its log-likelihood in the starting mean.
     [ .   .  -J ]
 
-The true start N(m, P) differs by a shift m and an extra covariance D = P - P0, which need not be
+The true start N(m, P) differs by a shift m and an extra covariance D = P - C, which need not be
 positive. Both integrate out in closed form, in O(d^3) for the whole stretch.
 """
 
@@ -15,14 +15,18 @@ from .algebra import add, add_diagonal, add_product, mirror, product, solve
 from .jit import loop
 from .matrix import Matrix
 
+# C / P0. Where the data pin a state down, a larger C cancels against D. With a smaller one, the
+# first points of a stretch would be too surprising if they have little noise.
+REFERENCE = 2.0**-10
+
 
 @loop
-def join(state: Matrix, stretch: Matrix, initial: Matrix, link: Matrix, spare: Matrix) -> float:
+def join(state: Matrix, stretch: Matrix, reference: Matrix, link: Matrix, spare: Matrix) -> float:
     """Move `state` to the end of the stretch; return what the log determinant gains.
 
     `link` receives [T', e, -J] for the true start.
     """
-    d, size = initial.rows, state.rows
+    d, size = reference.rows, state.rows
     columns, start = slice(d, size), slice(size, size + d)
     mirror(stretch)
     mirror(state)
@@ -30,7 +34,7 @@ def join(state: Matrix, stretch: Matrix, initial: Matrix, link: Matrix, spare: M
     add_product(stretch[columns, :], 1.0, state[columns, :d], stretch[start, :])
 
     extra, system = state[:d, :d], spare[:d, : d + link.cols]
-    add(extra, -1.0, initial)
+    add(extra, -1.0, reference)
     system[:, :d], system[:, d:] = 0.0, stretch[start, :]
     add_product(system[:, :d], -1.0, stretch[start, start], extra)
     add_diagonal(system, 1.0)

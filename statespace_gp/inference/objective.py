@@ -59,7 +59,7 @@ class Objective:
             value = self._evaluate(x, False)[0]
         except (ValueError, ArithmeticError):
             return -math.inf
-        return float(value) if value < math.inf else -math.inf
+        return value if value < math.inf else -math.inf
 
     def value_and_grad(self, x: Any) -> tuple[float, Array]:
         """The value, and its gradient with respect to `x`."""
@@ -69,7 +69,7 @@ class Objective:
         except (ValueError, ArithmeticError):
             return -math.inf, np.zeros(len(x))
         if math.isfinite(value + sum(gradient.tolist())):
-            return float(value), gradient
+            return value, gradient
         return -math.inf, np.zeros(len(x))
 
     def values(self, x: Any) -> dict[str, float]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.problem import Array, Model, split
+from ..core.problem import BALANCED, Array, Model, split
 from .tracing import Number
 
 
@@ -120,6 +120,6 @@ def assemble(
         start[level : level + order, :order] = -np.eye(order)
         # A flat prior absorbs this, and it lets the first point be observed without noise.
         P[level, level] += slack
-    spacing = np.array([block.spacing for block in blocks])
+    spacing = np.array([BALANCED if b.diffusion is None else b.spacing for b in blocks])
     support = (loading[0] != 0).nonzero()[0].astype(np.uint32)
     return Model(np.array(edges, np.uint32), spacing, support, start, values)

@@ -107,7 +107,7 @@ class Dense(Solver):
         """The gradient is exact in K, and takes K's dependence on x by central differences."""
         process, extra = family(list(x))
         found = self._factorise(process)
-        value = self._value(found) + extra
+        value = self._value(found) + float(extra)
         if not differentiate:
             return value, x
         columns = _whiten(found.factor, np.column_stack([found.basis, found.residual]), True)

@@ -176,7 +176,7 @@ class _Replay:
         program, model, registers = self._play(x)
         slope = np.empty(model.values.shape) if differentiate else UNUSED
         deviance = run(model, self.solver.series, LANES, slope, UNUSED, UNUSED, UNUSED)[0]
-        value = registers[program.total] - 0.5 * (deviance + self.solver.constant)
+        value = registers.item(program.total) - 0.5 * (deviance + self.solver.constant)
         if not differentiate:
             return value, x
         gradient = np.zeros(len(registers))
