@@ -1,0 +1,105 @@
+"""Runs a model of several outputs through the core, as successive scalar observations.
+
+Values here are standardised, and shaped (n, d).
+"""
+
+import math
+
+import numpy as np
+
+from ...core.problem import Array, Model, Series, make_series, split
+from ...core.run import LANES, run
+from ...core.sampler import simulate
+from ...model.statespace import Block, assemble
+from ...solvers.base import LOG_TAU
+
+UNUSED = np.empty((0, 0))
+_EXACT = np.zeros(1)
+
+
+def lower(block: Block, noise: Array | float = 0.0, mean: Array | float = 0.0) -> Model:
+    """Pack a block whose loading has a row for each output. `noise` is a variance."""
+    d, m = block.loading.shape
+    model = assemble([block._replace(loading=np.ones(m))])
+    values = np.vstack([model.values[:-1], np.zeros((d, m + 2))])
+    for target, source in zip(split(values)[3:], (block.loading, noise, mean), strict=True):
+        target[:] = source
+    return model._replace(values=values)
+
+
+def unroll(values: Array) -> Series:
+    """Outputs at one time follow each other with a step of zero."""
+    n, d = values.shape
+    steps = np.zeros(n * d)
+    steps[d::d] = 1.0
+    group = np.tile(np.arange(d, dtype=np.uint32), n) if d > 1 else None
+    return make_series(steps, np.ascontiguousarray(values).reshape(-1, 1), _EXACT, group=group)
+
+
+def _run(
+    model: Model,
+    values: Array,
+    readouts: Array = UNUSED,
+    estimates: Array = UNUSED,
+    final: Array = UNUSED,
+) -> float:
+    deviance, _, singular = run(model, unroll(values), LANES, UNUSED, readouts, estimates, final)
+    if singular >= 0:
+        row, output = divmod(singular, values.shape[1])
+        raise ValueError(
+            f"the covariance is singular: output {output} at step {row} is fixed by the values "
+            "before it, as with pure tones. Add some white noise to R[0]"
+        )
+    if not math.isfinite(deviance):
+        raise ValueError("y is too far from the model to be resolved in double precision")
+    return deviance
+
+
+def log_density(model: Model, values: Array) -> float:
+    return -0.5 * (_run(model, values) + np.count_nonzero(values == values) * LOG_TAU)
+
+
+def _loadings(model: Model) -> Array:
+    return np.ascontiguousarray(split(model.values)[3])
+
+
+def smooth(model: Model, values: Array) -> tuple[Array, Array]:
+    """The means and variances of the outputs without their noise."""
+    n, d = values.shape
+    estimates = np.empty((n * d, 2 * d))
+    _run(model, values, _loadings(model), estimates)
+    return estimates[::d, ::2].copy(), np.maximum(estimates[::d, 1::2], 0.0)
+
+
+def smooth_means(block: Block, values: Array, noise: float = 0.0) -> Array:
+    """The means alone, several times faster.
+
+    Variances of zero, as at exact observations, send the core to its slow square-root form. An
+    unobserved constant in each readout keeps them large, and leaves the means as they are.
+    """
+    (n, d), grow = values.shape, [(0, 1), (0, 1)]
+    F, W, P = (np.pad(matrix, grow) for matrix in block.matrices())
+    P[-1, -1] = 1.0
+    padded = Block(F, np.pad(block.loading, [(0, 0), (0, 1)]), W, P, spacing=block.spacing)
+    readouts, estimates = padded.loading + P[-1], np.empty((n * d, 2 * d))
+    _run(lower(padded, noise), values, np.ascontiguousarray(readouts), estimates)
+    return estimates[::d, ::2].copy()
+
+
+def forecast(model: Model, values: Array, horizon: int) -> tuple[Array, Array]:
+    """Filter the values, and then start afresh from the last state with nothing observed."""
+    m = len(model.start)
+    final = np.empty((m + 1, m + 1))
+    _run(model, values, final=final)
+    onward = model._replace(start=final[:m, m:].copy(), values=model.values.copy())
+    split(onward.values)[2][:] = np.triu(final[:m, :m]) + np.triu(final[:m, :m], 1).T
+    mean, variance = smooth(onward, np.full((horizon + 1, values.shape[1]), np.nan))
+    return mean[1:], variance[1:]
+
+
+def draw(model: Model, n: int, size: int, rng: np.random.Generator) -> Array:
+    """Paths of the outputs without their noise, shaped (size, n, d)."""
+    loadings = _loadings(model)
+    paths = np.empty((n, len(loadings) * size))
+    simulate(model, unroll(np.zeros((n, 1))), loadings, rng, paths)
+    return np.moveaxis(paths.reshape(n, -1, size), 2, 0)
