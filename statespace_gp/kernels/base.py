@@ -206,6 +206,11 @@ class _Combination(Kernel):
     def _with_leaves(self, leaves: Iterator[Kernel]) -> Kernel:
         return self._changed(parts=tuple(part._with_leaves(leaves) for part in self.parts))
 
+    def __eq__(self, other: Any) -> bool:
+        return type(other) is type(self) and (self.name, self.parts) == (other.name, other.parts)
+
+    __hash__ = Kernel.__hash__
+
     def __repr__(self) -> str:
         bracket = [isinstance(part, Sum) and part.name is None for part in self.parts]
         texts = [f"({p!r})" if b else repr(p) for p, b in zip(self.parts, bracket, strict=True)]
@@ -240,6 +245,9 @@ class Sum(_Combination):
 
     def identified(self) -> Kernel:
         return self._changed(parts=tuple(part.identified() for part in self.parts))
+
+    def refined(self, noise: Any, t: Array) -> Kernel:
+        return self._changed(parts=tuple(part.refined(noise, t) for part in self.parts))
 
     def scalable(self) -> bool:
         return all(part.scalable() for part in self.parts)
@@ -298,8 +306,21 @@ class Product(_Combination):
             parts[i] = parts[i].with_values({name: Fixed(first.value or 1.0)})
         return self._changed(parts=tuple(parts))
 
+    def refined(self, noise: Any, t: Array) -> Kernel:
+        """Each factor's error is multiplied by the variances of the others."""
+        variances, parts = [_variance(part) for part in self.parts], []
+        for i, part in enumerate(self.parts):
+            others = math.prod(variances[:i] + variances[i + 1 :])
+            parts.append(part.refined(noise / others, t) if others > 0 else part)
+        return self._changed(parts=tuple(parts))
+
     def scalable(self) -> bool:
         return any(part.scalable() for part in self.parts)
+
+
+def _variance(kernel: Kernel) -> Any:
+    """k(0) from the blocks, which unlike the closed form can take symbols."""
+    return sum(np.dot(b.loading, np.dot(b.matrices()[2], b.loading)) for b in kernel.blocks())
 
 
 def check_size(states: int) -> None:

@@ -1,0 +1,223 @@
+"""Kernels whose state-space form is fitted to a function."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from dataclasses import field
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ...core.problem import Array
+from ...model.parameters import AMPLITUDE, DURATION
+from ...model.scales import Scales
+from ...model.statespace import Block
+from ..base import Kernel
+from ..term import Term, parameter
+from .fourier import FourierTransform
+from .ladder import RUNGS, Ladder
+from .search import MOST_STATES, Approximant
+from .target import Function
+
+_LOOSEST = 1e-2  # the largest error that is accepted when no tolerance is given
+
+
+class Approximate(Term):
+    """sigma^2 r(tau / lengthscale), where the correlation r has approximants on a ladder."""
+
+    sigma: Any = parameter(AMPLITUDE)
+    lengthscale: Any = parameter(DURATION)
+    tol: float | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.tol is not None:
+            vars(self)["tol"] = check_number(self.tol, "tol", 0.0, 1.0)
+
+    @property
+    @abstractmethod
+    def _ladder(self) -> Ladder: ...
+
+    @cached_property
+    def _approximant(self) -> Approximant:
+        """In the units of a lengthscale of one."""
+        found = self._ladder.fitted(self.tol or RUNGS[0])
+        if not found.error <= (self.tol or _LOOSEST):
+            raise ValueError(
+                f"tol={self.tol or _LOOSEST:g} cannot be reached with up to {MOST_STATES} decaying "
+                f"states: the least error was {found.error:.2e}, with {found.states} states"
+            )
+        return found.stretched(self._ladder.target.scale)
+
+    @property
+    def approximate(self) -> bool:  # type: ignore[override]
+        return self.tol is None
+
+    @property
+    def error_bound(self) -> float:
+        """The state-space form's largest error over all lags, relative to sigma^2."""
+        return self._approximant.error
+
+    @property
+    def state_dim(self) -> int:
+        return self._approximant.states
+
+    def blocks(self) -> list[Block]:
+        rate = 1 / self.lengthscale
+        return [Block(F * rate, h * self.sigma) for F, h in self._approximant.blocks]
+
+    def refined(self, noise: Any, t: Array) -> Kernel:
+        if not self.approximate:
+            return self
+        found = self._ladder.choose(noise, self.sigma**2, self.lengthscale, t)
+        return self._using(found.stretched(self._ladder.target.scale))
+
+    def _using(self, approximant: Approximant) -> Kernel:
+        return self._changed(_approximant=approximant)
+
+
+class FromFunction(Approximate):
+    """What `from_covariance` and `from_spectrum` return.
+
+    Attributes
+    ----------
+    function : callable or None
+        The covariance. Without it, the matrices alone define the kernel.
+    matrices : nested tuples
+        (F, h) for each independent block, where `sigma` and `lengthscale` are one.
+    error : float
+        Their `error_bound`.
+    time_scale : float
+        The lag by which the function has made half of its fall.
+    """
+
+    function: Function | None = field(default=None, kw_only=True, repr=False)
+    matrices: Any = field(default=(), kw_only=True, repr=False)
+    error: float = field(default=0.0, kw_only=True, repr=False)
+    time_scale: float = field(default=1.0, kw_only=True, repr=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.matrices:
+            blocks = [(np.array(F, float), np.array(h, float)) for F, h in self.matrices]
+            found = Approximant(blocks, self.error)
+        elif callable(self.function):
+            found = self._approximant
+            vars(self)["time_scale"] = self._ladder.target.scale
+        else:
+            raise TypeError(f"function must be callable, got {self.function!r}")
+        vars(self).update(vars(self._using(found)))
+
+    @cached_property
+    def _ladder(self) -> Ladder:
+        assert self.function is not None
+        return Ladder(self.function)
+
+    @property
+    def approximate(self) -> bool:  # type: ignore[override]
+        return self.tol is None and self.function is not None
+
+    def _using(self, approximant: Approximant) -> Kernel:
+        matrices = tuple(
+            (tuple(map(tuple, F.tolist())), tuple(h.tolist())) for F, h in approximant.blocks
+        )
+        return self._changed(_approximant=approximant, matrices=matrices, error=approximant.error)
+
+    def covariance(self, lag: Array) -> Array:
+        r = np.ravel(lag / self.lengthscale)
+        values = self._ladder.target.correlation(r) if self.function else self._approximant(r)
+        return self.sigma**2 * values.reshape(lag.shape)
+
+    def propose(self, scales: Scales) -> dict[str, float]:
+        return {"sigma": scales.amplitude(), "lengthscale": scales.duration() / self.time_scale}
+
+    def __eq__(self, other: Any) -> bool:
+        """Functions cannot be compared, so their approximants stand for them."""
+        return super().__eq__(other) and self.matrices == other.matrices
+
+    __hash__ = Kernel.__hash__
+
+
+def from_covariance(
+    function: Function,
+    tol: float | None = None,
+    *,
+    sigma: Any = None,
+    lengthscale: Any = 1.0,
+    name: str | None = None,
+) -> FromFunction:
+    """Make a kernel with few states from any stationary covariance function.
+
+    Parameters
+    ----------
+    function : callable
+        The covariance at a lag that is not negative. It may take arrays or only floats, and may
+        be undefined at zero if it has a limit there.
+    tol : float, optional
+        The largest error allowed at any lag, relative to the variance. By default it is 1e-6, or
+        as near as can be reached, and tightens where a model's noise is small enough to show it.
+    sigma : float, Fixed or Param, optional
+        By default the root of ``function(0)``.
+    lengthscale : float, Fixed or Param
+        Stretches time: the kernel is proportional to ``function(tau / lengthscale)``.
+
+    Raises
+    ------
+    ValueError
+        If the function is no covariance, or `tol` cannot be reached.
+
+    Examples
+    --------
+    >>> kernel = from_covariance(lambda tau: 1 / (1 + tau**2), tol=1e-4)
+    >>> kernel.error_bound < 1e-4, float(kernel(1.0))
+    (True, 0.5)
+    """
+    kernel = FromFunction(sigma, lengthscale, function=function, tol=tol, name=name)
+    if sigma is None:
+        return kernel.with_own({"sigma": math.sqrt(kernel._ladder.target.variance)})
+    return kernel
+
+
+def from_spectrum(
+    function: Function,
+    tol: float | None = None,
+    *,
+    convention: str = "cycles",
+    sigma: Any = None,
+    lengthscale: Any = 1.0,
+    name: str | None = None,
+) -> FromFunction:
+    """Make a kernel with few states from any spectral density.
+
+    Parameters
+    ----------
+    function : callable
+        The density at a positive frequency. It may take arrays or only floats.
+    convention : {"cycles", "angular"}
+        One-sided in cycles per time unit, integrating to the variance; or two-sided in radians,
+        with k(tau) the integral of exp(i w tau) function(w) over all w.
+    tol, sigma, lengthscale, name
+        As in `from_covariance`. The error is that of the covariance.
+
+    Examples
+    --------
+    >>> from_spectrum(lambda w: 1 / (1 + w**2) ** 2, convention="angular").state_dim
+    2
+    """
+    if convention not in ("cycles", "angular"):
+        raise ValueError(f"convention must be 'cycles' or 'angular', got {convention!r}")
+    if not callable(function):
+        raise TypeError(f"function must be callable, got {function!r}")
+    covariance = FourierTransform(function, convention == "angular")
+    return from_covariance(covariance, tol, sigma=sigma, lengthscale=lengthscale, name=name)
+
+
+def check_number(value: Any, name: str, low: float, high: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a plain number, which fit leaves alone, got {value!r}")
+    if not low < float(value) < high:
+        raise ValueError(f"{name} must lie between {low:g} and {high:g}, got {value}")
+    return float(value)
