@@ -34,7 +34,9 @@ def response(F: Array, b: Array, frequencies: Array) -> Any:
     out, passed = np.empty((len(s), d), complex), np.ones(len(s), complex)
     for i in np.flatnonzero(b)[::-1]:
         square = F[i, i - 1] ** 2 if i else 0.0
-        out[:, i] = passed * b[i] * (s / (s * (s - F[i, i]) + square) if square else 1 / (s - F[i, i]))
+        out[:, i] = (
+            passed * b[i] * (s / (s * (s - F[i, i]) + square) if square else 1 / (s - F[i, i]))
+        )
         if square:
             out[:, i - 1] = out[:, i] * F[i - 1, i] / s
         passed = passed - b[i] * out[:, i]

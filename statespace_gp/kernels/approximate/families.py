@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import field
 from functools import lru_cache, partial
+from typing import ClassVar
 
 import numpy as np
 
@@ -24,6 +25,15 @@ def _shared_ladder(correlation: Callable[..., Array], *shape: float) -> Ladder:
 class _Family(Approximate):
     """Kernels of one shape share their approximants, which are computed when first needed."""
 
+    _shape_names: ClassVar[tuple[str, ...]] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for key in self._shape_names:
+            vars(self)[key] = check_number(getattr(self, key), key, 0.1, math.inf)
+        if self.tol is not None:
+            _ = self.error_bound  # so that a tolerance out of reach is refused here
+
     @staticmethod
     def _correlation(*arguments: Array) -> Array:
         """Takes the shape's numbers, and then the lag over the lengthscale."""
@@ -31,7 +41,7 @@ class _Family(Approximate):
 
     @property
     def _shape(self) -> tuple[float, ...]:
-        return ()
+        return tuple(getattr(self, key) for key in self._shape_names)
 
     @property
     def _ladder(self) -> Ladder:
@@ -70,14 +80,7 @@ class RationalQuadratic(_Family):
     """
 
     alpha: float = 1.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        vars(self)["alpha"] = check_number(self.alpha, "alpha", 0.1, math.inf)
-
-    @property
-    def _shape(self) -> tuple[float, ...]:
-        return (self.alpha,)
+    _shape_names = ("alpha",)
 
     @staticmethod
     def _correlation(alpha: float, r: Array) -> Array:
@@ -92,14 +95,7 @@ class Matern(_Family):
     """
 
     nu: float = field(kw_only=True)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        vars(self)["nu"] = check_number(self.nu, "nu", 0.1, math.inf)
-
-    @property
-    def _shape(self) -> tuple[float, ...]:
-        return (self.nu,)
+    _shape_names = ("nu",)
 
     def blocks(self) -> list[Block]:
         if self.nu not in _EXACT:

@@ -66,7 +66,9 @@ class FourierTransform:
     """k(tau) = the integral over f > 0 of density(f) cos(2 pi f tau). It keeps only numbers."""
 
     def __init__(self, density: Function, angular: bool) -> None:
-        f = 2.0 ** ((np.arange(-_OCTAVES * _PER_OCTAVE, _OCTAVES * _PER_OCTAVE) + 0.4) / _PER_OCTAVE)
+        f = 2.0 ** (
+            (np.arange(-_OCTAVES * _PER_OCTAVE, _OCTAVES * _PER_OCTAVE) + 0.4) / _PER_OCTAVE
+        )
         mass = f * evaluate(density, f)
         known = np.flatnonzero(np.isfinite(mass))
         if not known.size or not np.abs(mass[known]).max() > 0:
@@ -97,7 +99,9 @@ class FourierTransform:
         first += np.argmin(level[first:])
         octaves = f[max(first - 1, 0) : last + _PER_OCTAVE : _PER_OCTAVE]
         inner = mass[1:-1]
-        tops = 1 + np.flatnonzero((inner > mass[:-2]) & (inner >= mass[2:]) & (inner > 1e-14 * peak))
+        tops = 1 + np.flatnonzero(
+            (inner > mass[:-2]) & (inner >= mass[2:]) & (inner > 1e-14 * peak)
+        )
         tops = tops[np.argsort(-mass[tops])[:50]]
         around = f[(tops[:, None] + [-16, -2, 2, 16]).clip(0, len(f) - 1)]
         edges = np.unique(np.concatenate([[0.0], octaves, around.ravel()]))
@@ -134,12 +138,16 @@ class FourierTransform:
             slow, fast = ~still & (turns < _TERMS), ~still & (turns >= _TERMS)
             fast &= 1e-18 * self.variance * turns < size
             total[still] += 2 * series[0]
-            total[slow] += np.cos(np.outer(lag[slow], centre + radius * _NODES)) @ (series @ _QUADRATURE)
+            total[slow] += np.cos(np.outer(lag[slow], centre + radius * _NODES)) @ (
+                series @ _QUADRATURE
+            )
             # The integral of P_n(u) exp(i x u) is 2 i^n j_n(x), whose recurrence is stable here.
             x, sums = turns[fast], np.zeros((2, np.count_nonzero(fast)))
             below, bessel = np.cos(x) / x, np.sin(x) / x
             for n, coefficient in enumerate(series):
                 sums[n % 2] += (-1) ** (n // 2) * 2 * coefficient * bessel
                 below, bessel = bessel, (2 * n + 1) / x * bessel - below
-            total[fast] += sums[0] * np.cos(centre * lag[fast]) - sums[1] * np.sin(centre * lag[fast])
+            total[fast] += sums[0] * np.cos(centre * lag[fast]) - sums[1] * np.sin(
+                centre * lag[fast]
+            )
         return total

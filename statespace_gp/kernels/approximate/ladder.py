@@ -20,9 +20,9 @@ from .cascade import Lags
 from .search import Approximant, approximate
 from .target import Function, Target
 
-RUNGS = (1e-6, 1e-8, 1e-10, 1e-12, 3e-13)
+RUNGS = (1e-6, 1e-7, 1e-8, 1e-9, 1e-10, 1e-11, 1e-12, 1e-13)
 
-_WANTED = 1e-4  # distortion
+_WANTED = 3e-4  # distortion
 _TOLERATED = 0.02  # distortion, if no rung does better
 _LONGEST = 10  # a grid has at most 2 to this power points
 
@@ -42,15 +42,11 @@ class Ladder:
 
     def choose(self, noise: Number, variance: Number, stretch: Number, t: Array) -> Approximant:
         """The first rung that is accurate enough for sorted times `t`. Numbers may be symbols."""
-        gaps, unit = np.diff(t), stretch * self.target.scale
-        if self.fitted(RUNGS[0]).exact or not (gaps := gaps[gaps > 0]).size:
+        distinct = t[np.diff(t, prepend=-math.inf) > 0]
+        if self.fitted(RUNGS[0]).exact or len(distinct) < 2:
             return self.fitted(RUNGS[0])
-        noise = noise * ((len(gaps) + 1) / len(t))  # values at one time average their noise
-        # The denser quarter of the times stands for all, apart from the closest pair.
-        typical = float(np.partition(gaps, len(gaps) // 4)[len(gaps) // 4])
-        spacing = _octave(typical / unit)
-        closest = spacing + math.floor(math.log2(gaps.min() / typical) + 0.01)
-        grids = (spacing, len(gaps).bit_length()), (closest, 1)
+        noise = noise * (len(distinct) / len(t))  # values at one time average their noise
+        grids = _grids(distinct, stretch * self.target.scale)
         tried = []
         for tol in RUNGS:
             wanted, tolerated = np.max([self._need(tol, *grid) for grid in grids], axis=0).tolist()
@@ -72,22 +68,33 @@ class Ladder:
     def _need(self, tol: float, spacing: int, size: int) -> Array:
         """The least noise variances for the wanted and the tolerated distortion, on a grid of
         2^size points that are 2^spacing apart."""
+        if size > _LONGEST:  # a coarser grid of averages shows the longer lags, if they matter
+            merged = min(size - _LONGEST, max(-spacing - 4, 0))
+            return 2.0**merged * self._need(tol, spacing + merged, _LONGEST)
         if (key := (tol, spacing, size)) not in self._needs:
-            count = 2 ** min(size, _LONGEST)
-            lags, taper = Lags(2.0**spacing, [count] * min(size, _LONGEST)), np.ones(count)
-            if count > 2:  # a heavy taper, or else the spectrum's peak would leak into its tail
-                taper = np.kaiser(count, min(count / 2, 18.0))
+            count, found = 2**size, self.fitted(tol)
+            # A heavy taper, or else the spectrum's peak would leak into its tail.
+            lags, taper = Lags(2.0**spacing, [count] * size), np.kaiser(count, min(count / 2, 18))
             window = np.correlate(taper, taper, "full")[count - 1 :] / (taper @ taper)
             truth = self.target(lags.t)
-            curves = window * [truth, self.fitted(tol).at(lags) - truth]
+            curves = window * [truth, found.at(lags) - truth]
             spectrum, error = 2 * np.fft.rfft(curves, 4 * count).real - curves[:, :1]
-            error = np.abs(error) + 2e-16
-            need = (error / [[_WANTED], [_TOLERATED]] - np.maximum(spectrum, 0)).max(1)
-            if size > _LONGEST:  # longer lags show on a coarser grid, of averages of 16 points
-                coarse = 16 * self._need(tol, spacing + 4, size - 4)
-                need = np.maximum(need, coarse) if spacing < -8 else need
-            self._needs[key] = np.maximum(need, 0.0)
+            # Time grows as the cube of the states, so a large model is less eager to grow.
+            wanted = min(_WANTED * max(1, found.states / 12) ** 3, _TOLERATED)
+            need = (np.abs(error) + 2e-16) / [[wanted], [_TOLERATED]] - np.maximum(spectrum, 0)
+            self._needs[key] = np.maximum(need.max(1), 0.0)
         return self._needs[key]
+
+
+def _grids(t: Array, unit: Number) -> list[tuple[int, int]]:
+    """Base-2 logarithms (spacing, size) of grids like the densest runs of 2, 8, 32, ... times."""
+    mean = float(t[-1] - t[0]) / (len(t) - 1)
+    spacing, largest, grids = _octave(mean / unit), len(t).bit_length() - 1, []
+    for size in {*range(1, largest, 2), largest}:
+        gaps = 2**size - 1
+        densest = (t[gaps:] - t[:-gaps]).min() / gaps
+        grids.append((spacing + round(math.log2(densest / mean)), size))
+    return grids
 
 
 def _octave(ratio: Any) -> int:

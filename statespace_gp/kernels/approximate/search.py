@@ -10,7 +10,7 @@ from ...core.problem import Array
 from .cascade import Lags, covariance
 from .lines import find_lines
 from .poles import Curve, Hankel, Samples
-from .positive import positive_weights, spectral_factor
+from .positive import independent_modes, positive_weights, spectral_factor
 from .target import Target
 
 MOST_STATES = 64  # of the part that decays
@@ -91,7 +91,9 @@ def approximate(target: Target, tol: float) -> Approximant:
             return best
         # Skip the orders that cannot be enough, if the error falls as the singular values do.
         hopeless = np.sum((sizes > 4 * sizes[order] * tol / best.error) & (sizes > 1e-14))
-        order = min(max(order + 1 + order // 24 + failures // 2, min(hopeless, order + 8)), len(sizes) - 1)
+        order = min(
+            max(order + 1 + order // 24 + failures // 2, min(hopeless, order + 8)), len(sizes) - 1
+        )
 
 
 def _candidates(samples: Samples, poles: Array) -> Iterator[list[tuple[Array, Array]]]:
@@ -99,8 +101,12 @@ def _candidates(samples: Samples, poles: Array) -> Iterator[list[tuple[Array, Ar
     for steps in 12, 5, 5:
         fit = samples.improve(samples.project(poles), steps)
         for _ in range(2):
-            samples.reweight(samples.values - fit.basis @ positive_weights(fit, samples.derivatives))
+            samples.reweight(
+                samples.values - fit.basis @ positive_weights(fit, samples.derivatives)
+            )
             fit = samples.project(fit.poles)
+        if not samples.derivatives and (modes := independent_modes(fit)):
+            yield modes
         yield [(fit.F, spectral_factor(fit, samples))]
         poles = fit.poles
 
