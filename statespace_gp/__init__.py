@@ -10,6 +10,7 @@ _HOMES = {
     "Components": "inference.prediction",
     "Fit": "inference.fit",
     "Fixed": "model.parameters",
+    "MarkovModel": "jobs.markov",
     "Objective": "inference.objective",
     "Param": "model.parameters",
     "Posterior": "inference.posterior",
@@ -22,8 +23,11 @@ _HOMES = {
     "forecast_many": "forecasting",
     "from_statsmodels": "jobs.markov",
     "identify": "jobs.markov",
+    "kalman_bucy": "jobs.bucy",
+    "load": "inference.storage",
     "realize": "jobs.markov",
     "rolling_evaluation": "forecasting",
+    "smoothing_spline": "jobs.spline",
 }
 _MODULES = ("kernels", "priors", "spectral")
 

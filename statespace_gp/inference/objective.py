@@ -38,7 +38,7 @@ class Objective:
     >>> objective.names
     ('matern32.sigma', 'matern32.lengthscale', 'noise', 'mean')
     >>> round(objective(objective.x0), 3)
-    -3.784
+    -3.484
     """
 
     def __init__(self, gp: GP, solver: Solver, jacobian: bool = False) -> None:

@@ -36,6 +36,8 @@ __all__ = [
 def __getattr__(name: str) -> object:  # PROVISIONAL
     from importlib import import_module
 
+    if name in ("DampedTrend", "Seasonal", "DiscreteTrend"):
+        return getattr(import_module(".structural", __name__), name)
     if name == "ARMA":
         return import_module(".arma", __name__).ARMA
     if name in "from_covariance from_spectrum Matern SquaredExponential RationalQuadratic".split():
