@@ -30,6 +30,7 @@ class Prior(ABC):
                 raise ValueError(
                     f"{name} must be {'finite' if signed else 'positive'}, got {value}"
                 )
+            object.__setattr__(self, key, float(value))
         if not self.support[0] < self.support[1]:
             raise ValueError(f"low must be less than high, got {self!r}")
 

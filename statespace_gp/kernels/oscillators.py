@@ -1,6 +1,7 @@
 """Kernels that oscillate, and the constant that is their limit at zero frequency."""
 
 import math
+from functools import partial
 from itertools import accumulate
 from operator import mul
 from typing import Any
@@ -18,6 +19,8 @@ from .term import Term, parameter
 
 TOLERANCE = 1e-12  # of Periodic's covariance, relative to its variance
 _SHORTEST = 0.02  # Periodic's lengthscale; it takes about 7 / lengthscale harmonics
+_QUALITY = Kind(partial(Scales.between, low=0.7, high=50.0))
+_DETAIL = Kind(partial(Scales.between, low=0.7, high=2.5), costly_below=0.4)
 
 
 class Constant(Term):
@@ -62,7 +65,7 @@ class SHO(Term):
 
     sigma: Any = parameter(AMPLITUDE)
     period: Any = parameter(PERIOD)
-    quality: Any = parameter(Kind(lambda scales: scales.between(0.7, 50.0)))
+    quality: Any = parameter(_QUALITY)
     state_dim = 2
 
     def blocks(self) -> list[Block]:
@@ -96,7 +99,7 @@ class Periodic(Term):
 
     sigma: Any = parameter(AMPLITUDE)
     period: Any = parameter(PERIOD)
-    lengthscale: Any = parameter(Kind(lambda scales: scales.between(0.7, 2.5)))
+    lengthscale: Any = parameter(_DETAIL)
     harmonics: int | None = None
 
     def __post_init__(self) -> None:

@@ -83,6 +83,7 @@ class Kind:
     high: float = math.inf
     may_vanish: bool = False
     joint: Joint | None = None  # makes the parameter a vector
+    costly_below: float | None = None  # `fit` goes lower only from the best maximum it has found
 
 
 AMPLITUDE = Kind(Scales.amplitude, may_vanish=True)

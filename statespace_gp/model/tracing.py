@@ -154,6 +154,12 @@ class Symbol:
     def log(self) -> Number:
         return self.recorder.apply(tape.LOG, self, self)
 
+    def __float__(self) -> float:
+        raise TypeError(
+            "a parameter that is being differentiated is no float: use np.sqrt, np.exp and "
+            "np.log on it, and not the math module"
+        )
+
     def __format__(self, specification: str) -> str:
         return format(self.value, specification)
 
