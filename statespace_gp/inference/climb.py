@@ -1,18 +1,29 @@
-"""Climbs an objective to the nearest maximum, and measures the curvature there."""
+"""Climbs an objective to the nearest maximum, and measures the curvature there.
+
+A coordinate's *width* is its natural scale before any data are seen: 1 for a logarithm. Its *unit*
+is the move that changes the objective by about 1. Working in these makes a fit independent of the
+units of the data.
+"""
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ..core.problem import Array
 from .objective import Objective
 
-_STRIDE = 12.0  # the most widths that a coordinate may move between two measurements of curvature
-_MOST_ITERATIONS = 500
-_PROBE = 1e-3  # a finite-difference step, in units that change the objective by about 1
+SAME = 5e-3  # peaks whose heights differ by less are taken to be one
+RIVAL = 4.0  # a lower peak is of interest if it comes within this of the highest
 FLAT = 0.02  # a curvature, per width squared, below which the data say nothing
+
+_LEG = 25  # iterations between measurements of curvature, which mislead far from a peak
+_MOST_LEGS = 20
+_STRIDE = 12.0  # the most widths that a coordinate may move in one leg
+_PATIENCE = 6  # iterations over which a climb's pace is judged
+_SETTLED = 1e-3  # a gain too small to pursue
+_PROBE = 1e-3  # a finite-difference step, in units that change the objective by about 1
 
 
 class Peak(NamedTuple):
@@ -41,85 +52,121 @@ def climb(
     objective: Objective,
     start: Peak,
     widths: Array,
-    known: Sequence[Peak],
-    tick: Callable[[], object],
+    known: Sequence[Peak] = (),
+    tick: Callable[[], object] = lambda: None,
+    floor: Array | None = None,
 ) -> Peak:
-    """Run L-BFGS until it settles, or until it is plainly on its way to a `known` peak."""
-    from scipy.optimize import minimize
+    """Run L-BFGS until it settles, calling `tick` at each step and staying above any `floor`.
 
-    best, units = start, _units(objective, start, widths)
-    arrived: list[Peak] = []
+    Given `known` peaks, it returns the one that it is plainly on its way to, and stops short where
+    it is too slow ever to rival the highest.
+    """
+    goal = max((peak.value for peak in known), default=-math.inf) - RIVAL
+    best, units, heights = start, _units(objective, start, widths), []
+
+    def outcome(at: Peak) -> Peak | None:
+        for peak in known:
+            close = np.abs(peak.x - at.x) < np.minimum(0.2 * widths, 3 * units)
+            if 0 <= peak.value - at.value < (1.0 if close.all() else _SETTLED):
+                return peak
+        heights.append(at.value)
+        pace = at.value - heights[-1 - _PATIENCE] if len(heights) > _PATIENCE else math.inf
+        return at if at.value + 10 * pace < goal else None
+
+    for _ in range(_MOST_LEGS):
+        lowest = np.minimum(best.x, -math.inf if floor is None else floor)
+        end, status = _leg(objective, best, units, _STRIDE * widths, lowest, outcome, tick)
+        if status == "decided" or end.value - best.value < _SETTLED:
+            return end
+        best, units, old_units = end, _units(objective, end, widths), units
+        if status == "level" and (units < 3 * old_units).all():
+            break
+    return best
+
+
+def _leg(
+    objective: Objective,
+    start: Peak,
+    units: Array,
+    reach: Array,
+    floor: Array,
+    outcome: Callable[[Peak], Peak | None],
+    tick: Callable[[], object],
+) -> tuple[Peak, Literal["decided", "level", "rising"]]:
+    """One run of L-BFGS in fixed units. It ends early if `outcome` gives an answer."""
+    from scipy.optimize import Bounds, minimize
+
+    best, answer = start, None
 
     def downhill(u: Array) -> tuple[float, Array]:
         nonlocal best
         tick()
         x = start.x + units * u
-        wild = (np.abs(units * u) > _STRIDE * widths).any()
+        wild = (np.abs(units * u) > reach).any()
         value, gradient = (-math.inf, 0 * u) if wild else objective.value_and_grad(x)
         if value > best.value:
             best = Peak(x, value)
         if value == -math.inf:  # a line search needs a finite number in order to step back
-            value = start.value - 1.0 - abs(best.value - start.value)
-        return best_so_far - value, -gradient * units
+            value = start.value - 1.0 - (best.value - start.value)
+        return start.value - value, -gradient * units
 
     def watch(_: Array) -> None:
-        for peak in known:
-            close = np.abs(peak.x - best.x) < np.minimum(0.2 * widths, 3 * units)
-            if 0 <= peak.value - best.value < (1.0 if close.all() else 1e-3):
-                arrived.append(peak)
-                raise StopIteration
+        nonlocal answer
+        if answer := outcome(best):
+            raise StopIteration
 
-    # Curvatures far from a peak mislead, so measure them afresh now and then.
-    for _ in range(_MOST_ITERATIONS // 25):
-        best_so_far = best.value
-        result = minimize(
-            downhill,
-            np.zeros(len(units)),
-            jac=True,
-            method="L-BFGS-B",
-            callback=watch,
-            options={"maxiter": 25, "maxcor": 25, "ftol": 0.0, "gtol": 1e-3, "maxls": 12},
-        )
-        if arrived:
-            return arrived[0]
-        gain, shrunk = best.value - best_so_far, units
-        if gain < 1e-3:
-            break
-        start, units = best, _units(objective, best, widths)
-        if result.success and (units < 3 * shrunk).all():
-            break
-    return best
+    result = minimize(
+        downhill,
+        np.zeros(len(units)),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=Bounds((floor - start.x) / units, math.inf),
+        callback=watch,
+        options={"maxiter": _LEG, "maxcor": _LEG, "ftol": 0.0, "gtol": 1e-3, "maxls": 12},
+    )
+    return (answer, "decided") if answer else (best, "level" if result.success else "rising")
 
 
 def polish(objective: Objective, peak: Peak, widths: Array) -> Summit:
     """Finish with Newton's method, on a Hessian from differences of the gradient."""
-    x, units = peak.x, _units(objective, peak, widths)
-    value, gradient = objective.value_and_grad(x)
+    units = _units(objective, peak, widths)
     for _ in range(6):
-        steps = _PROBE * np.diag(units)
-        rows = [
-            objective.value_and_grad(x - h)[1] - objective.value_and_grad(x + h)[1] for h in steps
-        ]
-        hessian = np.array(rows).reshape(len(x), len(x)) * units / (2 * _PROBE)
-        curvatures, directions = np.linalg.eigh(0.5 * (hessian + hessian.T))
-        directions *= units[:, None]
-        lengths = np.linalg.norm(directions / widths[:, None], axis=0)
-        firm = curvatures > FLAT * lengths**2
-        covariance = directions[:, firm] / curvatures[firm] @ directions[:, firm].T
-        # Along a flat direction, as where an amplitude vanishes, go at most a few widths.
-        damped = directions / np.maximum(abs(curvatures), 1e-7 * lengths**2) @ directions.T
-        before = value
-        for _ in range(4):
-            move = damped @ gradient
-            move /= max(1.0, np.abs(move / widths).max(initial=0.0) / 2)
-            for share in (1.0, 0.3, 0.05) if move @ gradient > 1e-10 else ():
-                if (trial := objective.value_and_grad(x + share * move))[0] > value:
-                    x, (value, gradient) = x + share * move, trial
-                    break
-            else:
-                break
-        if value - before < 1e-3:
+        curvatures, axes = _principal_axes(objective, peak.x, units, widths)
+        # Along a flat axis, as where an amplitude vanishes, there is only rounding to divide by.
+        inverse = axes / np.maximum(np.abs(curvatures), 1e-7) @ axes.T
+        before, (peak, gradient) = peak.value, _newton(objective, peak.x, inverse, widths)
+        if not peak.value - before > _SETTLED:
             break
-    flat = directions[:, ~firm] / widths[:, None] / lengths[~firm]
-    remaining = 0.5 * gradient @ covariance @ gradient + np.abs((gradient * widths) @ flat).sum()
-    return Summit(x, value, covariance, flat, bool(remaining < 0.02 and value > -math.inf))
+    firm = curvatures > FLAT
+    covariance = axes[:, firm] / curvatures[firm] @ axes[:, firm].T
+    remaining = 0.5 * gradient @ covariance @ gradient + np.abs(gradient @ axes[:, ~firm]).sum()
+    converged = bool(remaining < 0.02 and peak.value > -math.inf)
+    return Summit(peak.x, peak.value, covariance, axes[:, ~firm] / widths[:, None], converged)
+
+
+def _principal_axes(
+    objective: Objective, x: Array, units: Array, widths: Array
+) -> tuple[Array, Array]:
+    """Curvatures, and as columns the conjugate moves, each one width long, that have them."""
+    steps = _PROBE * np.diag(units)
+    rows = [objective.value_and_grad(x - h)[1] - objective.value_and_grad(x + h)[1] for h in steps]
+    hessian = np.reshape(rows, (len(x), len(x))) * units / (2 * _PROBE)
+    curvatures, axes = np.linalg.eigh(0.5 * (hessian + hessian.T))
+    axes *= units[:, None]
+    lengths = np.linalg.norm(axes / widths[:, None], axis=0)
+    return curvatures / lengths**2, axes / lengths
+
+
+def _newton(objective: Objective, x: Array, inverse: Array, widths: Array) -> tuple[Peak, Array]:
+    """A few steps of at most two widths with one inverse Hessian. Also gives the last gradient."""
+    value, gradient = objective.value_and_grad(x)
+    for _ in range(4):
+        move = inverse @ gradient
+        move /= max(1.0, np.abs(move / widths).max(initial=0.0) / 2)
+        for share in (1.0, 0.3, 0.05) if move @ gradient > 1e-10 else ():
+            if (trial := objective.value_and_grad(x + share * move))[0] > value:
+                x, (value, gradient) = x + share * move, trial
+                break
+        else:
+            break
+    return Peak(x, value), gradient

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..inputs import check_count
-from .climb import Peak, Summit, polish
+from .climb import RIVAL, SAME, Peak, Summit, polish
 from .objective import Objective
 from .posterior import Posterior
 from .search import Search
 
-_RIVAL = 4.0  # a lower maximum is reported if it comes within this of the highest
+_MOST_RIVALS = 3
 
 
 class Rival(NamedTuple):
@@ -105,23 +105,25 @@ def fit(objective: Objective, starts: int | None, rng: Any, progress: bool | Non
         desc="fit", unit=" steps", disable=hidden, delay=0 if progress else 2, leave=False
     ) as bar:
         search = Search(objective, np.random.default_rng(rng), bar.update)
-        search.run(starts)
-        if not search.peaks:
-            objective.solver.log_likelihood(search.example().process(data))  # raises the cause
-            raise ValueError("no starting point gives the data a finite density")
-        best, *others = search.peaks
-        summit = polish(objective, best, search.widths)
-        near = [
-            polish(objective, p, search.widths) for p in others if p.value > best.value - _RIVAL
-        ]
-    summit, *near = sorted([summit, *near], key=lambda s: -s.value)
+        best, *others = search.run(starts)
+        near = [peak for peak in others[:_MOST_RIVALS] if peak.value > best.value - RIVAL]
+        summits = [polish(objective, peak, search.widths) for peak in (best, *near)]
+    summit, *lower = sorted(summits, key=lambda s: -s.value)
+    if summit.value > search.ceiling:  # a maximum up there is made of rounding errors
+        summit, lower = summit._replace(converged=False), []
     if not summit.converged:
         warnings.warn(f"fit did not converge: {_UNSETTLED}", RuntimeWarning, stacklevel=3)
-    gaps = -np.diff([s.value for s in (summit, *near)])
-    rivals = [
-        Peak(s.x, s.value) for s, gap in zip(near, gaps, strict=True) if gap > 0.01 and s.converged
-    ]
-    return Fit(objective, summit, search.widths, rivals)
+    modes = [Peak(summit.x, summit.value)]
+    for other in lower:
+        if other.converged and all(_are_apart(objective, other, mode) for mode in modes):
+            modes.append(Peak(other.x, other.value))
+    return Fit(objective, summit, search.widths, modes[1:])
+
+
+def _are_apart(objective: Objective, low: Summit, high: Peak) -> bool:
+    """Whether a valley divides two peaks. Those of one height are one with its terms swapped."""
+    between = (objective(low.x + share * (high.x - low.x)) for share in (0.5, 0.2, 0.8))
+    return high.value - low.value > 2 * SAME and any(v < low.value - 0.1 for v in between)
 
 
 def _standard_errors(objective: Objective, summit: Summit, widths: Any) -> dict[str, float]:

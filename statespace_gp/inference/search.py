@@ -1,152 +1,199 @@
-"""Looks for an objective's highest maximum, from starting points that the data suggest."""
+"""Looks for an objective's highest maximum, from starting points that the data suggest.
+
+1. Climb from the values that were given, with the gaps filled in.
+2. Climb from the best of many random starts, until the highest peak has been found again.
+3. Keep all terms of the highest peak but one, and start that one afresh, with periods from the
+   residuals and from the aliases and multiples of its own. Repeat while that helps.
+
+Where periods must be found, all this is done on a sketch of the model with few harmonics.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from itertools import cycle, islice
 
 import numpy as np
 
+from ..core.problem import Array
+from ..kernels import Periodic
 from ..model.parameters import PERIOD
 from ..model.scales import Scales
-from .climb import Peak, climb
+from .climb import RIVAL, SAME, Peak, climb
 from .objective import Objective
+from .starts import draw, natural_widths
 
-if TYPE_CHECKING:
-    from .gp import GP
+_MOST_CLIMBS = 80
+# How far in log period each start in turn must be from those before it. The wide gap matters
+# because the best starts crowd where an oscillator does least harm, rather than most good.
+_GAPS = (0.05, 1.0)
+_SKETCHED_HARMONICS = 8  # all but 0.2% of the variance, at the floor of Periodic's lengthscale
+_EXACT = 1e-12  # residuals this small, relative to the scatter, are rounding errors
 
-_SAME = 5e-3  # peaks whose heights differ by less are taken to be one
-_MOST_CLIMBS = 40
+Values = dict[str, float]
 
 
 class Search:
-    """Climbs from the best of many random starts, then from its best peak with a term redrawn.
+    """The state of one search.
 
     Attributes
     ----------
     peaks : list of Peak
-        The distinct maxima found, highest first.
+        The distinct ends of its climbs, highest first.
     widths : ndarray
-        The natural unit of each coordinate: 1 for a logarithm.
+        The natural scale of each coordinate.
+    ceiling : float
+        A height that only an exact fit reaches.
     """
 
     def __init__(self, objective: Objective, rng: np.random.Generator, tick: Callable[[], object]):
-        self.objective, self.tick = objective, tick
-        self.free = objective.coordinates.free
+        self.exact, self.tick, self.free = objective, tick, objective.coordinates.free
         data = objective.solver.data
         self.scales = Scales(data.t, data.y, objective.gp.kernel.diffuse, rng)
+        self.widths = natural_widths(objective, self.scales)
         self.given = {name: p.value for name, p in self.free.items() if p.value is not None}
         if self.given.get("mean") == 0.0:  # the default, which says nothing about the data
             del self.given["mean"]
+        # A period that was given says which mode is meant, so every start keeps it.
+        self.anchors = {k: v for k, v in self.given.items() if self.free[k].kind is PERIOD}
+        self.objective = _sketch(objective) if self._seeks_period(self.anchors) else objective
+        self.floor = objective.coordinates.floor()
+        self.ceiling = -len(data.t) * math.log(_EXACT * self.scales.sd)
         self.peaks: list[Peak] = []
         self.climbs = self.confirmations = 0
-        self.widths = np.ones(len(self.free))
-        for i, name in enumerate(self.free):
-            if objective.coordinates.is_linear(i):
-                spread = np.median([abs(self._draw({})[name]) for _ in range(9)])
-                self.widths[i] = self.scales.sd if name == "mean" else spread
 
-    def _draw(self, kept: dict[str, float]) -> dict[str, float]:
-        """Values for the free parameters, random but for those kept."""
-        gp, rng = self.objective.gp, self.scales.rng
-        kernel = gp.kernel.with_values(dict.fromkeys(self.free) | kept).guess(self.scales)
-        drawn = {name: p.value for name, p in kernel.parameters().items()}
-        for name, p in self.free.items():
-            if name in kept:
-                drawn[name] = kept[name]
-                continue
-            if name not in drawn and p.kind.guess:
-                drawn[name] = p.kind.guess(self.scales)
-            low, high = p.interval
-            if p.prior and (rng.random() < 0.5 or not low < drawn[name] < high):
-                drawn[name] = p.prior.sample(rng)
-            if not low < drawn[name] < high:
-                drawn[name] = _inside(low, high, rng.uniform(0.05, 0.95))
-        return drawn
+    def run(self, starts: int | None) -> list[Peak]:
+        """Give the peaks from this many climbs or, by default, from as many as prove useful."""
+        if self.given != self.anchors:
+            for start in self._screen(self.given, self.scales, 1):
+                self._climb(start)
+        self._explore(starts)
+        if not self.peaks:
+            gp = self.objective.gp.with_values(draw(self.objective, self.scales, self.given))
+            solver = self.objective.solver
+            solver.log_likelihood(gp.process(solver.data))  # raises the cause, if it can name one
+            raise ValueError("no starting point gives the data a finite density")
+        while not starts and any(self._restart(term) for term in self._terms()):
+            pass
+        return self._finish()
 
-    def example(self) -> GP:
-        """A model that has values for everything."""
-        return self.objective.gp.with_values(self._draw(self.given))
+    def _finish(self) -> list[Peak]:
+        """Take the highest peaks to the exact objective, and let the first go below the floor."""
+        best, *others = self.peaks
+        others = [peak for peak in others if (peak.x > self.floor + 0.01).all()]
+        if self.objective is self.exact and (best.x > self.floor + 0.01).all():
+            return [best, *others]
+        near = [peak for peak in others[:3] if peak.value > best.value - RIVAL]
+        starts = _best_first([Peak(x, self.exact(x)) for x, _ in (best, *near)])
+        return _best_first([climb(self.exact, s, self.widths, tick=self.tick) for s in starts])
 
-    def _screen(self, kept: dict[str, float]) -> list[Peak]:
-        """Random starts, best first."""
-        starts, unknown = [], len(self.free) - len(kept)
-        for _ in range(1 + (12 if self._seeks_period(kept) else 4) * unknown):
+    def _explore(self, starts: int | None) -> None:
+        count, enough = 4, 1
+        if self._seeks_period(self.anchors):  # short series have more modes, and cheaper climbs
+            count, enough = (12, 5) if len(self.objective.solver.data.t) < 1000 else (8, 3)
+        for start in self._screen(self.anchors, self.scales, (starts or count) - self.climbs):
+            if not starts and (self.confirmations >= enough or self._exhausted()):
+                break
+            self._climb(start)
+
+    def _terms(self) -> list[list[str]]:
+        """The names of the free parameters, grouped by the kernel that they belong to."""
+        terms: dict[str, list[str]] = {}
+        for name in self.free:
+            terms.setdefault(name.rpartition(".")[0] or name, []).append(name)
+        return list(terms.values())
+
+    def _restart(self, term: list[str]) -> bool:
+        """Redraw a term that has a period to find, or has died away; say whether that helped."""
+        values = self.objective.values(self.peaks[0].x)
+        kept = {name: v for name, v in values.items() if name not in term} | self.anchors
+        if self._exhausted() or not (self._seeks_period(kept) or self._has_vanished(term)):
+            return False
+        if not self._seeks_period(kept):
+            return any(map(self._climb, self._screen(kept, self.scales, 1)))
+        related = [
+            start
+            for name in term
+            if self.free[name].kind is PERIOD
+            for period in self.scales.relatives(values[name])
+            for start in self._screen(kept | {name: period}, self.scales, 1)
+        ]
+        fresh = self._screen(kept, self.scales.with_residual(self._residual()), 4, self.peaks[:1])
+        return any(map(self._climb, [*_best_first(related)[:1], *fresh]))
+
+    def _screen(
+        self, kept: Values, scales: Scales, count: int, avoid: Collection[Peak] = ()
+    ) -> list[Peak]:
+        """The best few of many random starts, with periods unlike each other's and `avoid`'s."""
+        draws = 1 + (12 if self._seeks_period(kept) else 4) * (len(self.free) - len(kept))
+        pool: list[Peak] = []
+        for _ in range(max(count, draws) if count > 0 else 0):
             self.tick()
             with suppress(ValueError):  # a vector, part kept and part drawn, may be inadmissible
-                x = self.objective.coordinates.vector(self._draw(kept))
-                starts.append(Peak(x, self.objective(x)))
-        return sorted((s for s in starts if s.value > -math.inf), key=lambda start: -start.value)
+                x = self.objective.coordinates.vector(draw(self.objective, scales, kept))
+                pool.append(Peak(x, self.objective(x)))
+        pool, periods = _best_first(pool), [p.kind is PERIOD for p in self.free.values()]
+        chosen: list[Peak] = []
+        for gap in islice(cycle(_GAPS), max(0, min(count, len(pool)))):
+            taken = [np.sort(start.x[periods]) for start in (*avoid, *chosen)]
+            unlike = (
+                i
+                for i, start in enumerate(pool)
+                if all((abs(np.sort(start.x[periods]) - other) > gap).any() for other in taken)
+            )
+            chosen.append(pool.pop(next(unlike, 0)))
+        return chosen
+
+    def _climb(self, start: Peak) -> bool:
+        """Say whether it found a new highest peak."""
+        peak = climb(self.objective, start, self.widths, self.peaks, self.tick, self.floor)
+        self.climbs += 1
+        twins = [i for i, known in enumerate(self.peaks) if abs(known.value - peak.value) < SAME]
+        if not twins:
+            self.peaks = _best_first([*self.peaks, peak])
+        improved = not twins and self.peaks[0] is peak
+        self.confirmations = 0 if improved else self.confirmations + (0 in twins)
+        return improved
 
     def _seeks_period(self, kept: Collection[str]) -> bool:
         unknown = [p.kind for name, p in self.free.items() if name not in kept]
         return any(kind is PERIOD or kind.joint for kind in unknown)
 
-    def _climb(self, start: Peak) -> bool:
-        """Say whether it found a new highest peak."""
-        peak = climb(self.objective, start, self.widths, self.peaks, self.tick)
-        self.climbs += 1
-        twin = next((i for i, p in enumerate(self.peaks) if abs(p.value - peak.value) < _SAME), -1)
-        if twin < 0:
-            self.peaks = sorted([*self.peaks, peak], key=lambda p: -p.value)
-        improved = twin < 0 and self.peaks[0] is peak
-        self.confirmations = 0 if improved else self.confirmations + (twin == 0)
-        return improved
+    def _exhausted(self) -> bool:
+        """Whether the budget is spent, or the data are fitted exactly and there is no maximum."""
+        return self.climbs >= _MOST_CLIMBS or any(p.value > self.ceiling for p in self.peaks)
 
-    def run(self, starts: int | None) -> None:
-        for start in self._screen(self.given)[:1]:
-            self._climb(start)
-        # A period that was given says which mode is meant, so every start keeps it.
-        kept = {name: v for name, v in self.given.items() if self.free[name].kind is PERIOD}
-        periodic = self._seeks_period(kept)
-        wanted = starts or (8 if periodic else 4)
-        for start in (
-            self._screen(kept)[1 if kept == self.given else 0 :] if wanted > self.climbs else []
-        ):
-            if self.climbs >= wanted or (not starts and self.confirmations > 2 * periodic):
-                break
-            self._climb(start)
-        while not starts and self.peaks and self.climbs < _MOST_CLIMBS and self._redraw(kept):
-            pass
+    def _has_vanished(self, term: list[str]) -> bool:
+        """Whether the highest peak is much the same without this term."""
+        x, value = self.peaks[0]
+        own = np.array([name in term and p.kind.may_vanish for name, p in self.free.items()])
+        return bool(own.any()) and self.objective(x - 3.0 * own) > value - 0.1
 
-    def _redraw(self, kept: dict[str, float]) -> bool:
-        """Give a fresh start to each term that has a period to find, or that has died away."""
-        terms = dict.fromkeys(name.rpartition(".")[0] or name for name in self.free)
-        for term in terms:
-            values = self.objective.values(self.peaks[0].x)
-            own = [name for name in self.free if (name.rpartition(".")[0] or name) == term]
-            others = {name: v for name, v in values.items() if name not in own} | kept
-            tries = 2 if self._seeks_period(others) else self._vanished(own)
-            if tries and any(self._climb(start) for start in self._varied(others, tries)):
-                return True
-        return False
-
-    def _varied(self, kept: dict[str, float], count: int) -> list[Peak]:
-        """The best few starts whose periods differ from each other's and the best peak's."""
-        periods = [p.kind is PERIOD for name, p in self.free.items()]
-        chosen = self.peaks[:1]
-        for start in self._screen(kept):
-            if not any(periods) or all(abs(start.x - c.x)[periods].max() > 0.05 for c in chosen):
-                chosen = [*chosen, start]
-        return chosen[1 : 1 + count]
-
-    def _vanished(self, names: list[str]) -> bool:
-        """Whether the best peak is much the same without this term."""
-        peak = self.peaks[0]
-        amplitudes = [name in names and p.kind.may_vanish for name, p in self.free.items()]
-        return (
-            any(amplitudes)
-            and self.objective(peak.x - 3.0 * np.array(amplitudes)) > peak.value - 0.1
-        )
+    def _residual(self) -> Array:
+        """K^-1 y at the highest peak, up to a factor. Its periodogram scores an added cosine."""
+        solver, data = self.objective.solver, self.objective.solver.data
+        process = self.objective.model(self.peaks[0].x).process(data)
+        (signal,), _ = solver.predict(process, data.t, [range(len(process.parts))])
+        variance = process.noise**2 + (0.0 if data.variance is None else data.variance)
+        if not np.all(variance):  # the signal passes through the data, so whiten them roughly
+            return np.diff(data.y, prepend=data.y[0])
+        return (data.y - process.mean - signal) * (np.min(variance) / variance)
 
 
-def _inside(low: float, high: float, share: float) -> float:
-    if math.isinf(high - low):
-        return (
-            low + share * (abs(low) or 1.0)
-            if low > -math.inf
-            else high - share * (abs(high) or 1.0)
-        )
-    return low * (high / low) ** share if low > 0 else low + share * (high - low)
+def _sketch(objective: Objective) -> Objective:
+    """The objective with few harmonics in each Periodic whose number of them is open."""
+    changes = {
+        f"{name}.harmonics": _SKETCHED_HARMONICS
+        for name, leaf in objective.gp.kernel.named_leaves().items()
+        if isinstance(leaf, Periodic) and leaf.harmonics is None
+        if f"{name}.lengthscale" in objective.names
+    }
+    if not changes or type(objective) is not Objective or objective.gp.solver == "dense":
+        return objective
+    return Objective(objective.gp.with_values(changes), objective.solver)
+
+
+def _best_first(points: list[Peak]) -> list[Peak]:
+    return sorted((p for p in points if p.value > -math.inf), key=lambda p: -p.value)

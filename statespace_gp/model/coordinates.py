@@ -44,6 +44,14 @@ class Coordinates:
             x[own] = joint.coordinates(x[own])
         return np.array(x, dtype=float)
 
+    def floor(self) -> Array:
+        """The coordinates below which the model is costly."""
+        lows = [p.kind.costly_below for p in self.free.values()]
+        pairs = zip(lows, self.intervals, strict=True)
+        return np.array(
+            [_release(v, a, b) if v is not None and a < v < b else -math.inf for v, (a, b) in pairs]
+        )
+
     def is_linear(self, index: int) -> bool:
         """Whether a coordinate is the value itself, and so has units."""
         joint = any(own.start <= index < own.stop for own, _ in self.vectors)
