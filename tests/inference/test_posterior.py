@@ -1,0 +1,78 @@
+"""Predictions, forecasts, components and draws in the situations where other tools went wrong."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import norm
+
+import statespace_gp as sg
+from statespace_gp import kernels as K
+
+T = np.arange(30.0)
+Y = 340.0 + np.sin(T) + 0.1 * np.random.default_rng(0).standard_normal(30)
+GP = sg.GP(K.Cosine(1.0, 6.3, name="wave") + K.Matern32(0.3, 5.0), noise=0.1, mean=340.0)
+
+
+def test_prediction_takes_linear_memory():
+    t = np.cumsum(np.random.default_rng(0).uniform(0.5, 1.5, 100_000))
+    posterior = sg.GP(K.Matern32(1.0, 10.0), noise=0.1).condition(t, np.sin(t / 10))
+    posterior.predict([0.0])
+    tracemalloc.start()
+    found = posterior.predict(t + 0.3)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50e6
+    assert_allclose(found.mean, np.sin((t + 0.3) / 10), atol=0.05)
+
+
+@pytest.mark.parametrize("kernel", [K.Matern32(1.0, 0.2), K.SHO(1.0, 0.2, 0.1)], ids=repr)
+def test_points_thousands_of_timescales_apart_are_predicted_as_by_the_dense_gp(kernel):
+    t, new = 700.0 * np.arange(4), [-350.0, 0.1, 350.0, 699.9, 5000.0]
+    found, expected = (
+        sg.GP(kernel, 0.1, solver=solver).condition(t, [1.0, -1.0, 2.0, 0.5]).predict(new)
+        for solver in ("kalman", "dense")
+    )
+    assert_allclose([found.mean, found.var], [expected.mean, expected.var], atol=1e-11)
+
+
+def test_components_and_the_mean_add_up_with_the_mean_counted_once():
+    posterior = GP.condition(T, Y)
+    wave, rest = (posterior.predict(component=name).mean for name in ("wave", "matern32"))
+    assert abs(wave).max() < 2.0
+    assert_allclose(340.0 + wave + rest, posterior.predict().mean)
+    assert_allclose(posterior.predict(component=["wave", "matern32"]).mean, wave + rest)
+    with pytest.raises(ValueError, match=r"component.*'wave', 'matern32'"):
+        posterior.predict(component="season")
+
+
+def test_draws_of_a_cosine_component_are_cosines():
+    posterior = GP.condition(T, Y)
+    draws = posterior.sample([1.0, 1.0 + 6.3, 1.0 + 3.15], 20, rng=0, component="wave")
+    assert_allclose(draws, draws[:, :1] * [1.0, 1.0, -1.0], atol=1e-9)
+    assert draws[:, 0].std() > 0.005
+
+
+def test_draws_are_repeatable_and_have_the_shape_asked_for():
+    posterior = GP.condition(T, Y)
+    assert_array_equal(posterior.sample(rng=3), posterior.sample(rng=np.random.default_rng(3)))
+    assert posterior.sample([1.0, 2.0], 5).shape == (5, 2)
+    assert posterior.sample([], 5).shape == (5, 0)
+
+
+def test_a_weekly_series_without_a_frequency_gets_weekly_forecasts_with_noise():
+    weeks = pd.date_range("2020-01-04", periods=33, freq="W-SAT")
+    series = pd.Series(Y, weeks[:30]).drop(weeks[[3, 4, 17]])
+    posterior = GP.condition(series)
+    forecast = posterior.forecast(3)
+    assert list(forecast.t) == list(weeks[30:])
+    assert_allclose(forecast.var, posterior.predict(weeks[30:]).var + 0.01)
+
+
+def test_the_predictive_density_is_that_of_each_new_observation():
+    posterior, t, y = GP.condition(T, Y), [33.0, 31.0, 32.0], [340.5, np.nan, 339.0]
+    signal = posterior.predict(t)
+    expected = norm.logpdf(y, signal.mean, np.sqrt(signal.var + 0.1**2 + 0.2**2))
+    assert_allclose(posterior.log_predictive(t, y, 0.2), expected)
