@@ -1,0 +1,106 @@
+"""Forecasts and fits for every series of a long DataFrame."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from ..inputs import check_level
+from .automatic import forecast
+from .panel import map_series
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..inference.gp import GP
+    from ..inference.prediction import Prediction
+
+
+def forecast_many(
+    frame: pd.DataFrame,
+    horizon: Any,
+    period: Any = None,
+    n_jobs: int = 1,
+    *,
+    levels: Sequence[float] = (0.8, 0.95),
+    model: GP | None = None,
+    progress: bool | None = None,
+) -> pd.DataFrame:
+    """Forecast each series of a long table.
+
+    Parameters
+    ----------
+    frame : DataFrame
+        With columns ``unique_id``, ``ds`` (the time), ``y`` and perhaps ``yerr``, in any row order.
+    horizon, period
+        As in `forecast`.
+    n_jobs : int
+        How many processes to use, or -1 for all. It does not change the result.
+    levels : sequence of float
+        The intervals to give.
+    model : GP, optional
+        Fit this to each series, in place of the automatic models.
+    progress : bool, optional
+        Whether to show a progress bar. By default a slow job does, on a terminal.
+
+    Returns
+    -------
+    DataFrame
+        With columns ``unique_id, ds, forecast, lo-80, hi-80, lo-95, hi-95``. A series that fails
+        is left out with a warning, and ``attrs["failures"]`` maps its id to the reason.
+    """
+    check_model(model, period)
+    job = partial(_forecast_columns, model, horizon, period, [check_level(x) for x in levels])
+    return map_series(job, frame, n_jobs, progress)
+
+
+def fit_many(
+    model: GP, frame: pd.DataFrame, n_jobs: int = 1, *, progress: bool | None = None, **options: Any
+) -> pd.DataFrame:
+    """Fit one model to each series of a long table.
+
+    `frame`, `n_jobs`, `progress` and failures are as in `forecast_many`. Other `options`, such as
+    ``starts=``, go to `GP.fit`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each series: ``unique_id``, each parameter, ``log_likelihood`` and ``converged``.
+    """
+    check_model(model, optional=False)
+    return map_series(partial(_fit_columns, model, options), frame, n_jobs, progress)
+
+
+def check_model(model: Any, period: Any = None, optional: bool = True) -> None:
+    if model is None and optional:
+        return
+    from ..inference.gp import GP
+
+    if not isinstance(model, GP):
+        raise TypeError(f"model must be a GP, got {type(model).__name__}")
+    if period is not None:
+        raise ValueError("period is for the automatic models: put the seasons in model's kernel")
+
+
+def predict(model: GP | None, horizon: Any, period: Any, t: Any, y: Any, yerr: Any) -> Prediction:
+    """Forecast with the user's model, or else automatically."""
+    if model is None:
+        return forecast(t, y, yerr, horizon=horizon, period=period)
+    return model.fit(t, y, yerr, progress=False).forecast(horizon)
+
+
+def _forecast_columns(
+    model: GP | None, horizon: Any, period: Any, levels: list[float], *series: Any
+) -> dict[str, Any]:
+    result = predict(model, horizon, period, *series)
+    columns = {"ds": result.t, "forecast": result.mean}
+    for level in levels:
+        columns[f"lo-{100 * level:g}"], columns[f"hi-{100 * level:g}"] = result.interval(level)
+    return columns
+
+
+def _fit_columns(model: GP, options: dict[str, Any], *series: Any) -> dict[str, Any]:
+    fit = model.fit(*series, progress=False, **options)
+    row = {**fit.params, "log_likelihood": fit.log_likelihood, "converged": fit.converged}
+    return {name: [value] for name, value in row.items()}
