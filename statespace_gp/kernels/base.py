@@ -6,6 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from datetime import timedelta
 from functools import reduce
 from typing import Any, NoReturn, Self
 
@@ -59,8 +60,13 @@ class Kernel(ABC):
 
     @property
     def diffuse(self) -> int:
-        """The number of polynomial coefficients with a flat prior. Zero if it is stationary."""
+        """The number of polynomial coefficients with a flat prior."""
         return 0
+
+    @property
+    def stationary(self) -> bool:
+        """Whether its covariance depends only on the lag."""
+        return not self.diffuse
 
     @property
     def spacing(self) -> float:
@@ -70,7 +76,12 @@ class Kernel(ABC):
     def __call__(self, tau: Any) -> Any:
         """The covariance at lags `tau`, of any shape, in time units."""
         require_values(self.parameters())
-        lags = np.asarray(tau, dtype=float)
+        if (given := np.asarray(tau)).dtype.kind in "mM" or isinstance(tau, timedelta):
+            raise TypeError(
+                f"tau must be numbers of time units, got {given.ravel()[:1]}: divide by the unit, "
+                "as in tau / np.timedelta64(1, 'D')"
+            )
+        lags = given.astype(float)
         refuse(~np.isfinite(lags.ravel()), lags.ravel(), "tau", "be finite")
         return self.covariance(np.abs(lags.ravel())).reshape(lags.shape)[()]
 
@@ -200,6 +211,10 @@ class _Combination(Kernel):
             raise ValueError(f"kernels on grids must share one step, got {sorted(steps)}")
         return max(steps, default=0.0)
 
+    @property
+    def stationary(self) -> bool:
+        return all(part.stationary for part in self.parts)
+
     def leaves(self) -> list[Any]:
         return [leaf for part in self.parts for leaf in part.leaves()]
 
@@ -232,7 +247,9 @@ class Sum(_Combination):
         return max([part.diffuse for part in self.parts])
 
     def blocks(self) -> list[Block]:
-        return [block for part in self.parts for block in part.blocks()]
+        blocks = [block for part in self.parts for block in part.blocks()]
+        check_size(sum([len(block.drift) for block in blocks]))
+        return blocks
 
     def covariance(self, lag: Array) -> Array:
         return reduce(np.add, (part.covariance(lag) for part in self.parts))
@@ -261,10 +278,10 @@ class Product(_Combination):
     def __init__(self, *kernels: Kernel) -> None:
         super().__init__(*kernels)
         for leaf in self.leaves():
-            if leaf.diffuse:
+            if not leaf.stationary:
                 raise ValueError(
-                    f"{type(leaf).__name__} cannot be a factor of a product: its variance is "
-                    "infinite. Add it to the product instead"
+                    f"{type(leaf).__name__} cannot be a factor of a product: it is not "
+                    "stationary. Add it to the product instead"
                 )
             if leaf.spacing:
                 raise ValueError(

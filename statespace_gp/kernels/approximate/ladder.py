@@ -1,10 +1,7 @@
 """Approximants of one function at ever tighter tolerances, and the choice between them.
 
-An error in the covariance matters in proportion to what it is added to. On a grid, both matrices
-are nearly diagonal in the Fourier basis, so the *distortion* of the model is the largest value of
-
-    |error's spectrum| / (function's spectrum + noise variance).
-
+An error E in a covariance matrix K matters in proportion to what it is added to. The *distortion*
+is the least d for which -d (K + noise) <= E <= d (K + noise), found on grids like the data's times.
 The posterior mean moves by about that many of its standard deviations, and the log-likelihood by
 about that times the root of the number of points.
 """
@@ -22,9 +19,9 @@ from .target import Function, Target
 
 RUNGS = (1e-6, 1e-7, 1e-8, 1e-9, 1e-10, 1e-11, 1e-12, 1e-13)
 
-_WANTED = 3e-4  # distortion
+_WANTED = 5e-4  # distortion
 _TOLERATED = 0.02  # distortion, if no rung does better
-_LONGEST = 10  # a grid has at most 2 to this power points
+_LONGEST = 7  # a grid has at most 2 to this power points
 
 
 class Ladder:
@@ -69,32 +66,30 @@ class Ladder:
         """The least noise variances for the wanted and the tolerated distortion, on a grid of
         2^size points that are 2^spacing apart."""
         if size > _LONGEST:  # a coarser grid of averages shows the longer lags, if they matter
-            merged = min(size - _LONGEST, max(-spacing - 4, 0))
+            merged = min(size - _LONGEST, max(-spacing - 2, 0))
             return 2.0**merged * self._need(tol, spacing + merged, _LONGEST)
         if (key := (tol, spacing, size)) not in self._needs:
-            count, found = 2**size, self.fitted(tol)
-            # A heavy taper, or else the spectrum's peak would leak into its tail.
-            lags, taper = Lags(2.0**spacing, [count] * size), np.kaiser(count, min(count / 2, 18))
-            window = np.correlate(taper, taper, "full")[count - 1 :] / (taper @ taper)
-            truth = self.target(lags.t)
-            curves = window * [truth, found.at(lags) - truth]
-            spectrum, error = 2 * np.fft.rfft(curves, 4 * count).real - curves[:, :1]
+            index, found = np.arange(2**size), self.fitted(tol)
+            lags, apart = Lags(2.0**spacing, [2**size] * size), np.abs(index[:, None] - index)
+            exact = self.target(lags.t)[apart]
+            error = found.at(lags)[apart] - exact
             # Time grows as the cube of the states, so a large model is less eager to grow.
-            wanted = min(_WANTED * max(1, found.states / 12) ** 3, _TOLERATED)
-            need = (np.abs(error) + 2e-16) / [[wanted], [_TOLERATED]] - np.maximum(spectrum, 0)
-            self._needs[key] = np.maximum(need.max(1), 0.0)
+            wanted = min(_WANTED * max(1, found.states / 12) ** 2, _TOLERATED)
+            shares = np.outer([wanted, _TOLERATED], [1, -1])[..., None, None]
+            self._needs[key] = np.linalg.eigvalsh(error / shares - exact).max((1, 2), initial=0)
         return self._needs[key]
 
 
 def _grids(t: Array, unit: Number) -> list[tuple[int, int]]:
-    """Base-2 logarithms (spacing, size) of grids like the densest runs of 2, 8, 32, ... times."""
+    """Base-2 logarithms (spacing, size) of grids like the densest runs of 2, 4, 8, ... times."""
     mean = float(t[-1] - t[0]) / (len(t) - 1)
     spacing, largest, grids = _octave(mean / unit), len(t).bit_length() - 1, []
-    for size in {*range(1, largest, 2), largest}:
+    for size in range(1, largest + 1):
         gaps = 2**size - 1
         densest = (t[gaps:] - t[:-gaps]).min() / gaps
         grids.append((spacing + round(math.log2(densest / mean)), size))
-    return grids
+    # Rounding down has shortened those, so add one that covers the whole span.
+    return [*grids, (spacing + 1, largest + 1)]
 
 
 def _octave(ratio: Any) -> int:

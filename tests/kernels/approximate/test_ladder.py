@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+import statespace_gp as sg
+from statespace_gp import kernels as K
+
+T = np.sort(np.random.default_rng(0).uniform(0, 40, 250))
+CLUSTERS = np.sort((np.arange(5)[:, None] * 300 + T[::5] / 100).ravel())
+CAUCHY = K.from_covariance(lambda t: 3 / (1 + t**2), lengthscale=4.0)
+
+
+def draw(kernel, noise, t=T):
+    return sg.GP(kernel, noise=noise, solver="dense").sample(t, rng=1, observed=True)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "noise", "t"),
+    [
+        (K.SquaredExponential(2.0, 3.0), 0.3, T),
+        (K.SquaredExponential(2.0, 3.0), 1e-3, T),
+        (K.SquaredExponential(1.0, 50.0), 1e-4, T),
+        (K.SquaredExponential(1.0, 1.0), 1e-3, CLUSTERS),
+        (K.SquaredExponential(1.0, 1.0), 1e-2, T.round()),
+        (K.SquaredExponential(1.0, 1.0), 0.0, np.arange(50.0)),
+        (K.RationalQuadratic(1.0, 2.0, alpha=2), 1e-3, T),
+        (K.Matern(1.0, 5.0, nu=0.3), 0.0, T),
+        (K.Matern(1.0, 5.0, nu=0.8), 0.01, T),
+        (K.Matern(1.0, 5.0, nu=2.5), 1e-5, T),
+        (CAUCHY + K.Trend(1, 0.01), 0.01, T),
+        (K.SquaredExponential(1.0, 9.0) * K.Cosine(100.0, 4.0), 0.1, T),
+    ],
+)
+def test_default_results_agree_with_the_dense_gp_whatever_the_noise(kernel, noise, t):
+    gp, y, new = sg.GP(kernel, noise=noise), draw(kernel, noise, t), t[::7] + 0.03
+    dense = gp.with_options(solver="dense")
+    assert gp.log_likelihood(t, y) == pytest.approx(dense.log_likelihood(t, y), abs=0.01)
+    ours, exact = gp.condition(t, y).predict(new), dense.condition(t, y).predict(new)
+    assert np.abs((ours.mean - exact.mean) / exact.sd).max() < 0.005
+    assert ours.var == pytest.approx(exact.var, rel=0.005)
+
+
+def test_the_default_tolerance_tightens_and_an_explicit_one_is_kept():
+    default, explicit = K.SquaredExponential(1.0, 3.0), K.SquaredExponential(1.0, 3.0, tol=1e-4)
+    assert default.refined(1e-8, T).error_bound < 1e-3 * default.refined(1.0, T).error_bound
+    assert explicit.refined(1e-8, T).error_bound == explicit.error_bound
+
+
+def test_noise_too_small_for_any_approximation_is_an_error():
+    with pytest.raises(ValueError, match="needs noise of at least"):
+        sg.GP(K.SquaredExponential(1.0, 3.0), noise=1e-8).log_likelihood(T, np.sin(T))
+
+
+@pytest.mark.parametrize("kernel", [CAUCHY, K.Matern(1.0, 9.0, nu=1.3) * K.Cosine(2.0, 4.0)])
+def test_gradients_are_those_of_the_dense_gp_on_every_rung(kernel):
+    gp, y = sg.GP(kernel, noise=0.3), draw(kernel, 0.01)
+    ours, dense = gp.objective(T, y), gp.with_options(solver="dense").objective(T, y)
+    for shift in 0.0, -3.5, 0.0:
+        x = ours.x0 + shift * (np.array(ours.names) == "noise")
+        (value, gradient), (exact, slope) = ours.value_and_grad(x), dense.value_and_grad(x)
+        assert value == pytest.approx(exact, abs=0.01)
+        assert gradient == pytest.approx(slope, rel=1e-3, abs=0.05)
+
+
+def test_fit_finds_the_dense_maximum_from_no_starting_values():
+    gp, y = sg.GP(K.SquaredExponential()), draw(K.SquaredExponential(2.0, 3.0), 0.05)
+    fit = gp.fit(T, y)
+    dense = fit.gp.with_options(solver="dense").fit(T, y, starts=1)
+    assert fit.converged
+    assert fit.params == pytest.approx(dense.params, rel=2e-3, abs=2e-3)
+    assert fit.params["squaredexponential.lengthscale"] == pytest.approx(3.0, rel=0.2)
+
+
+def test_draws_have_the_functions_covariance():
+    t = np.array([0.0, 1e-3, 1.0, 4.0, 30.0])
+    draws = sg.GP(CAUCHY).sample(t, size=20_000, rng=0)
+    assert np.cov(draws.T) == pytest.approx(CAUCHY(t[:, None] - t), abs=0.1)
