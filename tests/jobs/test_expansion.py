@@ -48,8 +48,9 @@ def test_brownian_motions_triangular_coefficients_are_its_increments():
     expansion = sg.canonical_expansion(K.Trend(1, 2.0), [3.0, 0.0, 1.0])
     assert expansion.dispersions == pytest.approx([4.0, 8.0])
     assert expansion.coefficients([5.0, 0.0, 2.0]) == pytest.approx([2.0, 3.0])
-    assert expansion.functions([0.5, 2.0, 9.0]).T == pytest.approx(
-        np.array([[0.5, 1, 1], [0, 0.5, 1]])
+    assert (
+        pytest.approx(np.array([[0.5, 1, 1], [0, 0.5, 1]]))
+        == expansion.functions([0.5, 2.0, 9.0]).T
     )
 
 

@@ -8,7 +8,14 @@ from ...core.problem import Array
 from .poles import Curve
 
 _SPREAD = 1 + np.random.default_rng(0).random(400)
-_WINDOWS = (1e2, 0.23), (1e4, 0.23), (1e4, 0.031), (1e4, 1.7), (1e7, 0.23)  # first lag, step
+_WINDOWS = [  # the first lag, the step, and the most poles
+    (1e2, 0.23, 100),
+    (1e4, 0.23, 100),
+    (1e4, 0.031, 100),
+    (1e4, 1.7, 100),
+    (1e7, 0.23, 100),
+    (1e2, 0.23, 300),
+]
 
 
 class Lines(NamedTuple):
@@ -34,8 +41,8 @@ def find_lines(curve: Curve) -> Lines:
     if far < 1e-12 or np.abs(curve(1e13 * _SPREAD)).max() < 0.8 * far:
         return best
     least, lags = far / 100, 1e7 * _SPREAD
-    for start, step in _WINDOWS:
-        lines = _from_window(curve, start, step)
+    for window in _WINDOWS:
+        lines = _from_window(curve, *window)
         if (error := np.abs(lines(lags) - curve(lags)).max()) < least:
             best, least = lines, error
         if least < 1e-7:
@@ -43,12 +50,12 @@ def find_lines(curve: Curve) -> Lines:
     return best
 
 
-def _from_window(curve: Curve, start: float, step: float) -> Lines:
+def _from_window(curve: Curve, start: float, step: float, most: int) -> Lines:
     """Frequencies from the shift invariance of a window, then Newton steps on ever longer lags."""
-    t, rounding = start + step * np.arange(600), 3e-15 * start
-    windows = np.lib.stride_tricks.sliding_window_view(curve(t), 200)
+    t, rounding = start + step * np.arange(6 * most), 3e-15 * start
+    windows = np.lib.stride_tricks.sliding_window_view(curve(t), 2 * most)
     _, sizes, vt = np.linalg.svd(windows, full_matrices=False)
-    basis = vt[: min(np.sum(sizes > 30 * rounding), 100)].T
+    basis = vt[: min(np.sum(sizes > 30 * rounding), most)].T
     shift = np.linalg.lstsq(basis[:-1], basis[1:], None)[0]
     omega = np.unique(np.abs(np.angle(np.linalg.eigvals(shift)))) / step
     for reach in start * np.array([0, 0, 0.1, 1, 10, 100, 1e3]):

@@ -23,8 +23,20 @@ class Hankel:
     def __init__(self, curve: Curve, t: Array) -> None:
         upper = np.triu_indices(len(t))
         sums = (t[:, None] + t)[upper]
-        step = 0.004 * np.minimum(sums, 1.0)
-        near, far = (curve(sums + j * step) - curve(sums - j * step) for j in (1, 2))
+
+        def differences(at: Array, finest: float) -> tuple[Array, Array, Array]:
+            step = 0.004 * np.minimum(at, finest)
+            return (
+                step,
+                curve(at + step) - curve(at - step),
+                curve(at + 2 * step) - curve(at - 2 * step),
+            )
+
+        for finest in 8.0 ** -np.arange(6):  # a weak ripple may be far faster than the main fall
+            _, near, far = differences(t, finest)
+            if np.abs(2 * near - far).max() < 3e-4 * np.abs(near).max():
+                break
+        step, near, far = differences(sums, finest)
         values, slopes = np.empty((2, len(t), len(t)))
         values[upper] = values.T[upper] = curve(sums)
         slopes[upper] = slopes.T[upper] = (8 * near - far) / (12 * step)

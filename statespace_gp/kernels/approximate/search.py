@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.problem import Array
 from .cascade import Lags, covariance
-from .lines import find_lines
+from .lines import Lines, find_lines
 from .poles import Curve, Hankel, Samples
 from .positive import independent_modes, positive_weights, spectral_factor
 from .target import Target
@@ -48,12 +48,20 @@ class Approximant(NamedTuple):
 def approximate(target: Target, tol: float) -> Approximant:
     """The first model found that meets `tol`, or else the most accurate one."""
     cosines = find_lines(target)
+    found = _search(target, cosines, tol, 16)
+    if found.error > max(tol, 1e-11) and found.states < MOST_STATES - 16:
+        # It may have run out of lags, as where the function is a polynomial between corners.
+        return min(found, _search(target, cosines, tol, 96), key=lambda a: a.error)
+    return found
+
+
+def _search(target: Target, cosines: Lines, tol: float, density: int) -> Approximant:
     lines = cosines.blocks(tol / 4)
 
     def rest(t: Array) -> Array:
         return target(t) - cosines(t)
 
-    lags = _sample(rest, tol, _PHASE_ROUNDING * bool(lines))
+    lags = _sample(rest, tol, _PHASE_ROUNDING * bool(lines), density)
     octaves = len(lags.parents) + 9
     if lines:  # they are checked for as long as rounding in their phases is small beside tol
         octaves = max(octaves, int(math.log2(32 * tol / _PHASE_ROUNDING / lags.unit)))
@@ -111,10 +119,10 @@ def _candidates(samples: Samples, poles: Array) -> Iterator[list[tuple[Array, Ar
         poles = fit.poles
 
 
-def _sample(curve: Curve, tol: float, drift: float) -> Lags:
+def _sample(curve: Curve, tol: float, drift: float, density: int) -> Lags:
     """Lags from where the curve is a polynomial to where it has died, and dense where it bends.
 
-    Values below `drift` times the lag count as rounding.
+    Values below `drift` times the lag count as rounding. Each octave gets at least `density`.
     """
     small = max(tol / 4, 2e-15)
     values = curve(_OCTAVES[:, None] * (1.5 + _NODES / 2))
@@ -124,7 +132,7 @@ def _sample(curve: Curve, tol: float, drift: float) -> Lags:
     first = np.flatnonzero(np.append(True, np.abs(heads[:, 6:]).sum(1) < 2 * small + 2e-14))[-1]
     first = min(max(first - 1, 0), 42)
     degrees = np.sum(np.abs(values @ _TO_CHEBYSHEV) > small, axis=1)
-    counts = np.append([16] * 4, np.clip(3 * degrees[first:last], 16, 144))
+    counts = np.append([16] * 4, np.clip(3 * degrees[first:last], density, 144))
     counts[1:] = np.maximum(counts[1:], counts[:-1] // 2)
     for j in range(len(counts) - 1, 0, -1):  # each octave is built from the lags before it
         counts[j - 1] = max(counts[j - 1], counts[j] // 2)

@@ -61,6 +61,8 @@ def test_the_standard_functions_take_few_states(build, tol, states):
         (lambda t: np.exp(-(t**1.5)), 1e-6),
         (lambda t: np.exp(-(t**0.5)), 1e-3),
         (lambda t: 1 - 1.5 * t + 0.5 * t**3 if t < 1 else 0, 1e-3),
+        (lambda t: max(1 - t, 0), 1e-2),
+        (lambda t: np.exp(-(t**2) / 1e4) + 0.01 * np.exp(-t / 30) * np.cos(40 * t), 1e-6),
         (lambda t: math.sin(t) / t, 1e-3),
         (lambda t: (1 - np.cos(t)) / t**2, 1e-3),
         (lambda t: t * kv(1, t), 1e-5),
