@@ -21,7 +21,7 @@ _TRANSITION, _TRANSPOSED, _NOISE = range(3)
 @inlined
 def _add(out: Matrix, model: Model, pairs: Matrix, which: int, x: Matrix) -> None:
     """out += A x, A' x or Q x, for the step that has this column of the table."""
-    first = 0
+    first = np.intp(0)
     for block in range(model.spacing.size):
         own = slice(np.intp(model.edges[block]), np.intp(model.edges[block + 1]))
         size = own.stop - own.start

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import field
 from functools import lru_cache, partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class _Family(Approximate):
             _ = self.error_bound  # so that a tolerance out of reach is refused here
 
     @staticmethod
-    def _correlation(*arguments: Array) -> Array:
+    def _correlation(*arguments: Any, **_: Any) -> Array:
         """Takes the shape's numbers, and then the lag over the lengthscale."""
         raise NotImplementedError
 

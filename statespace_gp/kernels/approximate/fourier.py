@@ -6,7 +6,7 @@ integrals however fast it oscillates (Filon's method). The result is tabulated i
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -39,7 +39,7 @@ class Panels(NamedTuple):
 
 
 def _bisect(
-    function: Callable[[Array], Array], edges: Array, slack: Callable[[Array], Array], most: int
+    function: Callable[[Array], Array], edges: Array, slack: Callable[[Array], Any], most: int
 ) -> Panels:
     """Halve panels until each one's error is below `slack(radius)`, or there are too many."""
     centres, radii, done = (edges[1:] + edges[:-1]) / 2, np.diff(edges) / 2, []
