@@ -44,7 +44,7 @@ class Fit(Posterior):
         For each free parameter, from the curvature at the maximum. Infinite where the data do
         not determine it, or it lies on a bound.
     log_likelihood, aic, bic : float
-        Priors are not included. The criteria count a trend's diffuse coefficients as parameters.
+        Priors are not included. The criteria count diffuse coefficients as parameters.
     converged : bool
     rivals : list of Rival
         Other maxima that are nearly as high.
@@ -53,13 +53,16 @@ class Fit(Posterior):
     def __init__(self, objective: Objective, summit: Summit, widths: Any, others: list[Peak]):
         super().__init__(objective.model(summit.x), objective.solver)
         self.params = {name: p.value for name, p in self.gp.parameters(self.data).items()}
-        self.log_likelihood = self._solver.log_likelihood(self._process)
         self.converged = summit.converged
         self.standard_errors = _standard_errors(objective, summit, widths)
         self.rivals = [Rival(summit.value - p.value, objective.values(p.x)) for p in others]
-        count = len(objective.names) + self.gp.kernel.diffuse
+        count = len(objective.names) + self.gp.kernel.diffuse + len(self.data.schema.regressors)
         self.aic = 2 * count - 2 * self.log_likelihood
         self.bic = count * math.log(len(self.data.t)) - 2 * self.log_likelihood
+
+    def _estimated_means(self) -> list[int]:
+        names = [f"mean[{label}]" for label in self.data.schema.groups] or ["mean"]
+        return [i for i, name in enumerate(names) if name in self.standard_errors]
 
     def summary(self) -> str:
         """A table of estimates and standard errors, with the criteria and any warnings."""
@@ -68,7 +71,8 @@ class Fit(Posterior):
         missing = len(data.labels) - len(data.t)
         facts = [f"{len(data.t):,} points", *[f"{missing:,} missing"] * bool(missing)]
         facts += [f"time in {data.axis.unit}"] * data.axis.dated
-        width = max(map(len, [*self.params, "Diffuse log-likelihood"]))
+        regressors = data.schema.regressors
+        width = max(map(len, [*self.params, *regressors, "Diffuse log-likelihood"]))
         lines = [f"Maximum {method} fit: {', '.join(facts)}", ""]
         lines.append(f"{'parameter':{width}} {'estimate':>13} {'std. error':>13}")
         for name, value in self.params.items():
@@ -76,7 +80,9 @@ class Fit(Posterior):
             shown = "fixed" if error is None else f"{error:.3g}".replace("inf", "undetermined")
             prior = parameters[name].prior or ""
             lines.append(f"{name:{width}} {value:13.6g} {shown:>13}  {prior}".rstrip())
-        label = "Diffuse log-likelihood" if self.gp.kernel.diffuse else "Log-likelihood"
+        for name, mean, sd, *_ in self.coefficients().itertuples() if regressors else ():
+            lines.append(f"{name:{width}} {mean:13.6g} {sd:13.3g}")
+        label = "Diffuse log-likelihood" if self.gp.kernel.diffuse or regressors else "Log-likelihood"
         scores = {label: self.log_likelihood, "AIC": self.aic, "BIC": self.bic}
         lines += ["", *(f"{name:{width}} {value:13.3f}" for name, value in scores.items()), ""]
         lines.append("Converged." if self.converged else f"Not converged: {_UNSETTLED}.")
@@ -96,7 +102,8 @@ def fit(objective: Objective, starts: int | None, rng: Any, progress: bool | Non
     """Carry out `GP.fit`."""
     from tqdm import tqdm
 
-    data, order = objective.solver.data, objective.gp.kernel.diffuse
+    data = objective.solver.data
+    order = objective.gp.kernel.diffuse + len(data.schema.regressors)
     if len(data.t) <= order:
         raise ValueError(f"fit needs more than {order} observed values of y, got {len(data.t)}")
     starts = None if starts is None else check_count(starts, "starts")

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ..core.problem import Array
-from ..inputs import Data, TimeUnit, read_data, read_times, read_unit
+from ..inputs import Data, TimeUnit, read_described, read_times, read_unit
 from ..kernels import Kernel
 from ..model.parameters import (
     LEVEL,
     NOISE,
+    SCALE,
     Fixed,
     Param,
     Parameter,
@@ -26,15 +27,20 @@ from .fit import Fit, fit
 from .objective import Objective
 from .posterior import Posterior
 
-_KINDS = {"noise": NOISE, "mean": LEVEL}
+_KINDS = {"noise": NOISE, "mean": LEVEL, "scale": SCALE}
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class GP:
     """A Gaussian process on time. It is immutable, and holds no data.
 
     Methods that take data take ``(t, y)``, a Series indexed by time, or plain values at times
-    0, 1, 2, ... `yerr` is the standard deviation of each value's error.
+    0, 1, 2, ... With a value for each row, or one for all, they also take:
+
+    - `yerr`, the standard deviation of its error;
+    - `X`, regressors, whose coefficients have flat priors and are integrated out;
+    - `group`, the instrument or output that it comes from; or give `y` a column for each;
+    - `exposure`, the length of the interval, centred on `t`, over which it is an average.
 
     Parameters
     ----------
@@ -43,13 +49,16 @@ class GP:
         The standard deviation of white noise, added in quadrature to `yerr`. Left out, it is
         zero where `yerr` is given and a parameter to learn otherwise.
     mean : float, Fixed or Param
-        A constant that `fit` estimates, unless a `Trend` absorbs it.
+        A constant that `fit` estimates, unless a `Trend` or `X` absorbs it.
     likelihood : None
         The errors are Gaussian.
     solver : {"kalman", "dense"}
         Linear time, or the cubic-time baseline.
     time_unit : str or timedelta, optional
         What dates count in: days by default.
+    scale : float, Fixed or Param, optional
+        What the signal is multiplied by in each group but the first. Left out, it is 1. Each
+        group has its own `noise`, `mean` and `scale`, and a dict gives them group by group.
 
     Examples
     --------
@@ -65,7 +74,9 @@ class GP:
     likelihood: Any = None
     solver: str = "kalman"
     time_unit: TimeUnit | None = None
-    _rules: Mapping[str, Fixed | Param] = field(default_factory=dict, init=False, hash=False)
+    scale: Any = None
+
+    _rules: ClassVar[Mapping[str, Fixed | Param]] = {}  # an instance that has any holds its own
 
     def __post_init__(self) -> None:
         if not isinstance(self.kernel, Kernel):
@@ -77,78 +88,139 @@ class GP:
         if self.time_unit is not None:
             read_unit(self.time_unit)
         state = vars(self)
-        for name, kind in _KINDS.items():
-            setting = state[name]
-            if setting is None or (type(setting) is float and kind.low < setting < math.inf):
+        for stem in _KINDS:
+            setting = state[stem]
+            if setting is None or (type(setting) is float and 0 <= setting < math.inf):
                 continue
-            read = read_parameter(setting, kind, name)
-            state[name] = read.value
-            if read.rule is not None:
-                state["_rules"][name] = read.rule
+            if isinstance(setting, Mapping):
+                state[stem] = {str(g): self._read(v, stem, f"[{g}]") for g, v in setting.items()}
+            else:
+                state[stem] = self._read(setting, stem)
+
+    def _read(self, setting: Any, stem: str, suffix: str = "") -> float | None:
+        read = read_parameter(setting, _KINDS[stem], stem + suffix)
+        if read.rule is not None:
+            vars(self)["_rules"] = {**self._rules, stem + suffix: read.rule}
+        return read.value
+
+    def _own(self, stem: str) -> dict[str, Parameter]:
+        held = vars(self)[stem]
+        named = {f"{stem}[{g}]": v for g, v in held.items()} if type(held) is dict else {stem: held}
+        return {k: Parameter(_KINDS[stem], value, self._rules.get(k)) for k, value in named.items()}
 
     def parameters(self, data: Data | None = None) -> dict[str, Parameter]:
-        """Every parameter by name, leaving out a noise or mean that plays no part."""
-        own = {k: Parameter(kind, vars(self)[k], self._rules.get(k)) for k, kind in _KINDS.items()}
-        if self._noiseless(data):
-            del own["noise"]
-        if self.kernel.diffuse:
-            del own["mean"]
-        return self.kernel.parameters() | own
+        """Every parameter by name, leaving out any noise, mean or scale that plays no part."""
+        exact = data is not None and data.variance is not None
+        absorbed = self._absorbed(data)
+        found = self.kernel.parameters()
+        found |= {k: p for k, p in self._own("noise").items() if not (exact and p.setting is None)}
+        found |= {k: p for i, (k, p) in enumerate(self._own("mean").items()) if i not in absorbed}
+        return found | {k: p for k, p in self._own("scale").items() if p.setting is not None}
 
-    def _noiseless(self, data: Data | None) -> bool:
-        has_errors = data is not None and data.variance is not None
-        return self.noise is None and has_errors and "noise" not in self._rules
+    def _absorbed(self, data: Data | None) -> tuple[int, ...]:
+        if data is not None and (data.schema.columns or data.schema.groups):
+            return data.schema.absorbed
+        return (0,) if self.kernel.diffuse else ()
 
     def with_values(self, values: Mapping[str, Any]) -> GP:
         """A copy with other values, which are not checked, for the parameters named."""
-        other = object.__new__(GP)
-        own = {name: values[name] for name in _KINDS if name in values}
-        vars(other).update(vars(self), **own, kernel=self.kernel.with_values(values))
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), kernel=self.kernel.with_values(values))
+        for stem in _KINDS:
+            if type(held := vars(self)[stem]) is dict:
+                vars(other)[stem] = {g: values.get(f"{stem}[{g}]", v) for g, v in held.items()}
+            else:
+                vars(other)[stem] = values.get(stem, held)
         return other
 
     def with_options(self, **changes: Any) -> GP:
         """A copy with some arguments changed, as in ``gp.with_options(solver="dense")``."""
-        return GP(**self._arguments() | changes)
+        return GP(**self.arguments() | changes)
 
-    def _arguments(self) -> dict[str, Any]:
+    def arguments(self) -> dict[str, Any]:
+        """The keyword arguments that make this model."""
         arguments = {name: value for name, value in vars(self).items() if name != "_rules"}
-        for name, rule in self._rules.items():
-            arguments[name] = Parameter(_KINDS[name], arguments[name], rule).setting
+        for stem in _KINDS:
+            settings, held = [p.setting for p in self._own(stem).values()], arguments[stem]
+            arguments[stem] = dict(zip(held, settings, strict=True)) if type(held) is dict else settings[0]
         return arguments
 
     def process(self, data: Data) -> Process:
         """The values that a solver needs. An error names any that were left out."""
-        noise = 0.0 if self._noiseless(data) else self.noise
-        leaves = self.kernel.leaves()
-        if noise is None or self.mean is None or not all(leaf.complete() for leaf in leaves):
+        kernel, leaves, noise, mean = self.kernel, self.kernel.leaves(), self.noise, self.mean
+        scale: Any = 1.0
+        if noise is None and data.variance is not None and "noise" not in self._rules:
+            noise = 0.0
+        if data.schema.groups or None in (noise, mean) or not all(k.complete() for k in leaves):
             require_values(self.parameters(data))
+        if data.schema.groups:
+            noise, mean, scale = (
+                np.array([default if v is None else v for v in vars(self)[stem].values()])
+                for stem, default in zip(_KINDS, (0.0, 0.0, 1.0), strict=True)
+            )
+            mean[list(data.schema.absorbed)] = 0.0
+        elif self._absorbed(data):
+            mean = 0.0
+        # The dense solver needs no approximations, but a kernel on a grid checks the times here.
+        if any(leaf.approximate and (leaf.spacing or self.solver != "dense") for leaf in leaves):
+            least = 0.0 if data.variance is None else float(data.variance.min(initial=math.inf))
+            kernel = kernel.refined(min(np.atleast_1d(noise)) ** 2 + least, data.t)
+        return Process(kernel, noise, mean, scale)
+
+    def _for_groups(self, groups: tuple[str, ...]) -> GP:
+        """The same model with a noise, mean and scale for each group."""
+        arguments, changes = self.arguments(), {}
+        for stem in _KINDS:
+            given = arguments[stem]
+            if type(given) is not dict:
+                given = dict.fromkeys(groups[stem == "scale" :], given)
+            if unknown := [label for label in given if label not in groups]:
+                raise ValueError(f"{stem} names the group {unknown[0]!r}, but y has {list(groups)}")
+            changes[stem] = {g: given.get(g, 0.0 if stem == "mean" else None) for g in groups}
+        return self.with_options(**changes)
+
+    def _meet(self, t: Any, y: Any, yerr: Any, described: dict[str, Any]) -> tuple[GP, Solver]:
         kernel = self.kernel
-        if any(leaf.approximate for leaf in leaves):
-            least = 0.0 if data.variance is None else data.variance.min(initial=math.inf)
-            kernel = kernel.refined(noise**2 + float(least), data.t)
-        return Process(kernel, noise, 0.0 if self.mean is None else self.mean)
+        data = read_described(t, y, yerr, **described, time_unit=self.time_unit, order=kernel.diffuse)
+        gp = self
+        if data.schema.groups:
+            gp = self._for_groups(data.schema.groups)
+        elif dict in (type(self.noise), type(self.mean)) or self.scale is not None or "scale" in self._rules:
+            raise ValueError("group is needed, because the model has values for each group")
+        return gp, SOLVERS[self.solver](data, kernel)
 
-    def _prepare(self, t: Any, y: Any, yerr: Any) -> Solver:
-        data = read_data(t, y, yerr=yerr, time_unit=self.time_unit)
-        return SOLVERS[self.solver](data, self.kernel)
-
-    def log_likelihood(self, t: Any, y: Any = None, yerr: Any = None) -> float:
-        """The log density of the data: the diffuse one, if there is a `Trend`."""
-        solver = self._prepare(t, y, yerr)
-        return solver.log_likelihood(self.process(solver.data))
+    def log_likelihood(self, t: Any, y: Any = None, yerr: Any = None, **described: Any) -> float:
+        """The log density of the data: the diffuse one, if there is a `Trend` or `X`."""
+        gp, solver = self._meet(t, y, yerr, described)
+        return solver.log_likelihood(gp.process(solver.data))
 
     def objective(
-        self, t: Any, y: Any = None, yerr: Any = None, *, jacobian: bool = False
+        self, t: Any, y: Any = None, yerr: Any = None, *, jacobian: bool = False, **described: Any
     ) -> Objective:
         """The log-likelihood plus any log priors, as a fast function of the free parameters.
 
         With `jacobian` it is the density of the unconstrained vector itself, as samplers need.
         """
-        return Objective(self, self._prepare(t, y, yerr), jacobian)
+        return Objective(*self._meet(t, y, yerr, described), jacobian)
 
-    def condition(self, t: Any, y: Any = None, yerr: Any = None) -> Posterior:
+    def condition(self, t: Any, y: Any = None, yerr: Any = None, **described: Any) -> Posterior:
         """The posterior given data, at the model's own parameter values."""
-        return Posterior(self, self._prepare(t, y, yerr))
+        return Posterior(*self._meet(t, y, yerr, described))
+
+    def filter(self, chunks: Iterable[Any]) -> Posterior:
+        """Condition on a series that comes in pieces, holding only one of them at a time.
+
+        Each chunk is a Series, a tuple ``(t, y)`` or ``(t, y, yerr)``, or a dict of arguments.
+        The result is as from `Posterior.forget`.
+        """
+        posterior = None
+        for chunk in chunks:
+            take = self.condition if posterior is None else posterior.append
+            arguments = chunk if isinstance(chunk, tuple) else (chunk,)
+            posterior = (take(**chunk) if isinstance(chunk, dict) else take(*arguments)).forget()
+        if posterior is None:
+            raise ValueError("chunks is empty")
+        return posterior
 
     def fit(
         self,
@@ -159,6 +231,7 @@ class GP:
         starts: int | None = None,
         rng: Any = 0,
         progress: bool | None = None,
+        **described: Any,
     ) -> Fit:
         """Maximise the likelihood, or the posterior density if there are priors.
 
@@ -173,7 +246,7 @@ class GP:
             Whether to show progress. By default a slow fit does, on a terminal.
         """
         gp = self.with_options(kernel=self.kernel.identified())
-        return fit(Objective(gp, self._prepare(t, y, yerr)), starts, rng, progress)
+        return fit(gp.objective(t, y, yerr, **described), starts, rng, progress)
 
     def sample(
         self, t: Any, size: int | None = None, rng: Any = None, *, observed: bool = False
@@ -182,14 +255,23 @@ class GP:
 
         A `Trend` starts from rest at the earliest time. With `observed`, the noise is added.
         """
+        if dict in map(type, (self.noise, self.mean, self.scale)):
+            raise ValueError("sample needs a model without groups, such as GP(gp.kernel)")
         axis = read_times(t, self.time_unit)
         labels = axis.labels(t)
         data = Data(axis, labels, np.empty(0), np.empty(0), None if observed else np.zeros(1))
-        gp = self if observed else self.with_options(noise=0.0)
-        prior = Posterior(gp, SOLVERS[self.solver](data, self.kernel))
-        return prior.sample(labels, size, rng, observed=observed)
+        gp = self if observed else self.with_options(noise=None)
+        prior = Posterior(gp, SOLVERS[self.solver](data, self.kernel), prior=True)
+        draws = prior.sample(labels, size, rng, observed=observed)
+        return draws + (self.mean or 0.0) * bool(self.kernel.diffuse)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, GP) and other.arguments() == self.arguments()
+
+    def __hash__(self) -> int:
+        return hash(self.kernel)
 
     def __repr__(self) -> str:
-        defaults = GP(self.kernel)._arguments()
-        changed = [f"{k}={v!r}" for k, v in self._arguments().items() if v != defaults[k]]
+        defaults = GP(self.kernel).arguments()
+        changed = [f"{k}={v!r}" for k, v in self.arguments().items() if v != defaults[k]]
         return f"GP({', '.join([repr(self.kernel), *changed])})"

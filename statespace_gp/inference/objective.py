@@ -51,6 +51,8 @@ class Objective:
     def x0(self) -> Array:
         """The vector of the model's own values."""
         require_values(self.coordinates.free)
+        if self.gp.solver == "kalman":  # say now why these values would give minus infinity
+            self.gp.process(self.solver.data).kernel.blocks()
         return self.coordinates.vector({k: p.value for k, p in self.coordinates.free.items()})
 
     def __call__(self, x: Any) -> float:

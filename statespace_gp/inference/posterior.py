@@ -3,96 +3,168 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..core.problem import Array
-from ..inputs import Labels, TimeUnit, check_count, read_data
-from ..solvers import Solver
-from ..solvers.base import LOG_TAU
+from ..inputs import Data, Labels, TimeUnit, check_count, read_described
+from ..solvers import Points, Signal, Solver
+from ..solvers.base import LOG_TAU, by_group
+from .criticism import Criticism
+from .history import History
 from .prediction import Components, Prediction
+from .signals import check_derivative, coefficient_table, named_signals, whole_signal
 
 if TYPE_CHECKING:
+    from os import PathLike
+
+    import pandas as pd
     from matplotlib.axes import Axes
 
     from .gp import GP
 
 _PLOT_POINTS = 1000
 
+Component = str | Sequence[str] | None
 
-class Posterior:
+
+class Posterior(Criticism):
     """Predictions, components and draws, given data and fixed parameters.
+
+    Methods that take times also take their `X`, `group` and `exposure`. By default times are in
+    the first group, and `X` is needed only for a signal that includes its effects.
 
     Attributes
     ----------
     gp : GP
-    data : Data
-        The checked observations.
+    log_likelihood : float
     """
 
-    def __init__(self, gp: GP, solver: Solver) -> None:
-        self.gp, self.data, self._solver = gp, solver.data, solver
-        self._process = gp.process(solver.data)
+    def __init__(self, gp: GP, source: Solver | History, prior: bool = False) -> None:
+        self.gp = gp
+        if isinstance(source, Solver):
+            source = History.of(source, gp.process(source.data), prior)
+        self._history, self._process = source, source.process
+        self.log_likelihood = source.state.log_likelihood
 
-    def _signal(self, component: str | Sequence[str] | None) -> list[int]:
+    @property
+    def data(self) -> Data:
+        """The checked observations."""
+        return self._history.solver.data
+
+    @cached_property
+    def _signals(self) -> dict[str, Signal]:
+        return named_signals(self.gp.kernel, self._history.latest.schema)
+
+    def _signal(self, component: Component) -> Signal:
         if component is None:
-            return list(range(len(self._process.parts)))
-        names = list(self.gp.kernel.components())
-        chosen = [component] if isinstance(component, str) else component
-        if not np.iterable(chosen) or not chosen or any(name not in names for name in chosen):
-            raise ValueError(f"component must be one or more of {names}, got {component!r}")
-        return sorted({names.index(name) for name in chosen})
+            return whole_signal(self._process, self._history.latest.schema)
+        chosen, known = [component] if isinstance(component, str) else component, self._signals
+        if not np.iterable(chosen) or not len(chosen) or any(name not in known for name in chosen):
+            raise ValueError(f"component must be one or more of {list(known)}, got {component!r}")
+        return Signal(*(sorted({i for name in chosen for i in known[name][k]}) for k in (0, 1)))
 
-    def _times(self, t: Any) -> tuple[Labels, Array]:
-        labels = self.data.axis.labels(self.data.labels if t is None else t)
-        return labels, self.data.axis.measure(labels)
+    def _points(
+        self, t: Any, needs_X: bool, X: Any = None, group: Any = None, exposure: Any = None
+    ) -> tuple[Labels, Points]:
+        like = self._history.latest if t is not None else self.data
+        labels = like.axis.labels(like.labels if t is None else t)
+        times, design = like.axis.measure(labels), like.schema.read(len(labels), like.axis, X, group, exposure)
+        if t is None:
+            design = type(design)(*(b if a is None else a for a, b in zip(design, like.design, strict=True)))
+        like.schema.check(design, needs_X=needs_X)
+        return labels, Points(times if design.exposure is None else times + design.exposure / 2, design)
 
-    def _moments(self, t: Array, signals: list[list[int]], derivative: int = 0) -> Any:
-        if not len(t):
+    def _moments(self, points: Points, signals: list[Signal], derivative: int = 0) -> Any:
+        if not len(points.t):
             return np.empty((2, len(signals), 0))
-        return self._solver.predict(self._process, t, signals, derivative)
+        return self._history.solver_for(points).predict(self._process, points, signals, derivative)
 
     def predict(
         self,
         t: Any = None,
         observed: bool = False,
-        component: str | Sequence[str] | None = None,
+        component: Component = None,
+        derivative: int = 0,
+        **described: Any,
     ) -> Prediction:
         """The distribution of the signal at any times.
 
         Parameters
         ----------
         t : array_like, shape (m,), optional
-            In any order. By default the data's own times, those of missing values too.
+            In any order. By default the data's own rows, those of missing values too.
         observed : bool
             Add the model's `noise`, as in a new observation that has no `yerr`.
         component : str or list of str, optional
-            Predict one term of the kernel's sum, or the total of several, without the mean.
+            Predict one term of the kernel's sum or one column of `X`, or the total of several,
+            without the mean.
+        derivative : int
+            Predict this derivative, per time unit.
         """
-        labels, times = self._times(t)
-        (mean,), (variance,) = self._moments(times, [self._signal(component)])
+        signal = self._signal(component)
+        if derivative != 0:
+            check_derivative(derivative, self._process, signal, self._signals, observed)
+        labels, points = self._points(t, bool(signal.regressors), **described)
+        if derivative and points.design.exposure is not None:
+            points = Points(points.t - points.design.exposure / 2, points.design._replace(exposure=None))
+        (mean,), (variance,) = self._moments(points, [signal], derivative)
         if observed:
-            variance += self._process.noise**2
-        if component is None:
-            return Prediction(
-                labels, mean + self._process.mean, variance, self.data.name, self.data
-            )
-        name = component if isinstance(component, str) else " + ".join(component)
-        return Prediction(labels, mean, variance, name)
+            variance += by_group(self._process.noise, points.design) ** 2
+        if component is not None:
+            name = component if isinstance(component, str) else " + ".join(component)
+            return Prediction(labels, mean, variance, name)
+        if derivative:
+            return Prediction(labels, mean, variance, self._history.latest.name)
+        mean += by_group(self._process.mean, points.design)
+        shown = self._history.shown(points.design)
+        return Prediction(labels, mean, variance, self._history.latest.name, shown)
 
-    def forecast(self, horizon: int | TimeUnit) -> Prediction:
+    def average(self, start: Any, end: Any, component: Component = None, **described: Any) -> Prediction:
+        """The distribution of the signal's mean over each interval, labelled by its start."""
+        axis = self._history.latest.axis
+        labels, ends = axis.labels(start, "start"), axis.numbers(end, "end")
+        starts = axis.measure(labels)
+        if len(ends) != len(starts) or (ends < starts).any():
+            raise ValueError("end must hold one time for each start, and none before its start")
+        signal = self._signal(component)
+        design = self._points(labels, bool(signal.regressors), exposure=ends - starts, **described)[1].design
+        (mean,), (variance,) = self._moments(Points(ends, design), [signal])
+        if component is None:
+            mean += by_group(self._process.mean, design)
+        return Prediction(labels, mean, variance, component if isinstance(component, str) else None)
+
+    def forecast(self, horizon: int | TimeUnit, **described: Any) -> Prediction:
         """Predict the next observations, noise included.
 
         `horizon` is a number of steps or, with dates, a duration such as ``"5 years"``.
         """
-        return self.predict(self.data.axis.future(self.data.labels, horizon), observed=True)
+        latest = self._history.latest
+        return self.predict(latest.axis.future(latest.labels, horizon), observed=True, **described)
 
-    def components(self, t: Any = None) -> Components:
-        """Predict each term of the kernel's sum. With the GP's mean, they add up to the whole."""
-        (labels, times), names = self._times(t), list(self.gp.kernel.components())
-        parts = zip(names, *self._moments(times, [[i] for i in range(len(names))]), strict=True)
+    def components(self, t: Any = None, **described: Any) -> Components:
+        """Predict each term of the kernel's sum, and the effect of each column of `X`.
+
+        With the GP's mean, they add up to the whole.
+        """
+        signals = self._signals
+        labels, points = self._points(t, True, **described)
+        parts = zip(signals, *self._moments(points, list(signals.values())), strict=True)
         return Components({name: Prediction(labels, mean, var, name) for name, mean, var in parts})
+
+    def coefficients(self, level: float = 0.95) -> pd.DataFrame:
+        """A table of the coefficients of `X`, with columns mean, sd, low and high.
+
+        One that drifts is given at the earliest time.
+        """
+        return coefficient_table(self._history, self._estimated_means(), level)
+
+    def _estimated_means(self) -> list[int]:
+        """The groups whose means were fitted, and so add to the coefficients' uncertainty."""
+        return []
 
     def sample(
         self,
@@ -101,44 +173,66 @@ class Posterior:
         rng: Any = None,
         *,
         observed: bool = False,
-        component: str | Sequence[str] | None = None,
+        component: Component = None,
+        **described: Any,
     ) -> Array:
         """Draw whole paths: shape (m,), or (size, m). Other arguments are as in `predict`."""
-        times, rng = self._times(t)[1], np.random.default_rng(rng)
         count, signal = 1 if size is None else check_count(size, "size"), self._signal(component)
+        points, rng = self._points(t, bool(signal.regressors), **described)[1], np.random.default_rng(rng)
         draws = np.empty((count, 0))
-        if len(times):
-            draws = self._solver.sample(self._process, times, signal, count, rng)
+        if len(points.t):
+            draws = self._history.solver.sample(self._process, points, signal, count, rng)
         if component is None:
-            draws += self._process.mean
+            draws += by_group(self._process.mean, points.design)
         if observed:
-            draws += self._process.noise * rng.standard_normal(draws.shape)
+            draws += by_group(self._process.noise, points.design) * rng.standard_normal(draws.shape)
         return draws[0] if size is None else draws
 
-    def log_predictive(self, t: Any, y: Any = None, yerr: Any = None) -> Array:
+    def log_predictive(self, t: Any, y: Any = None, yerr: Any = None, **described: Any) -> Array:
         """The log density of each new observation on its own: shape (m,), NaN where missing."""
-        new = read_data(t, y, yerr=yerr, axis=self.data.axis)
-        (mean,), (variance,) = self._moments(new.t, [self._signal(None)])
-        variance += self._process.noise**2 + (0.0 if new.variance is None else new.variance)
+        new = read_described(t, y, yerr, **described, like=self._history.latest)
+        mean, variance = self._history.expect(new)
         if not variance.all():
             raise ValueError("a new value has no variance, and so no density: pass its yerr")
         scores = np.full(len(new.labels), np.nan)
-        squares = (new.y - self._process.mean - mean) ** 2 / variance
-        scores[new.position] = -0.5 * (LOG_TAU + np.log(variance) + squares)
+        scores[new.position] = -0.5 * (LOG_TAU + np.log(variance) + (new.y - mean) ** 2 / variance)
         return scores
 
-    def plot(self, ax: Axes | None = None, level: float = 0.95) -> Axes:
+    def append(self, t: Any, y: Any = None, yerr: Any = None, **described: Any) -> Posterior:
+        """The posterior given these observations too, at the same parameters.
+
+        If none is earlier than those before, the cost does not depend on the history's length.
+        """
+        latest = self._history.latest
+        if y is None and not hasattr(t, "iloc"):  # plain values continue the spacing
+            t, y = latest.axis.future(latest.labels, max(np.size(t), 1)), t
+        new = read_described(t, y, yerr, **described, like=latest)
+        return Posterior(self.gp, self._history.extended(new, self.gp.process))
+
+    def forget(self) -> Posterior:
+        """Drop the data, and keep what is needed to forecast and to go on appending."""
+        return Posterior(self.gp, self._history.forgotten())
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a file from which `sg.load` restores this."""
+        from .storage import save
+
+        save(self, path)
+
+    def plot(self, ax: Axes | None = None, level: float = 0.95, group: Any = None) -> Axes:
         """Draw the data, and the signal with its band across their span."""
-        labels = self.data.labels
+        data = self.data
+        if data.schema.columns:  # which are known only at the data's own rows
+            return replace(self.predict(), history=data).plot(ax, level)
+        labels = data.labels
         if not self.gp.kernel.spacing and getattr(labels, "freq", None) is None:
-            ends = np.array([labels.min(), labels.max()])
+            first, last = labels.min(), labels.max()
             if isinstance(labels, np.ndarray):
-                labels = np.append(labels, np.linspace(*ends, _PLOT_POINTS))
+                labels = np.append(labels, np.linspace(first, last, _PLOT_POINTS))
             else:
-                step = (ends[1] - ends[0]) / _PLOT_POINTS
-                between = type(labels)([ends[0] + k * step for k in range(_PLOT_POINTS)])
-                labels = labels.append(between.rename(labels.name))
-        return self.predict(labels).plot(ax, level)
+                between = [first + k * ((last - first) / _PLOT_POINTS) for k in range(_PLOT_POINTS)]
+                labels = labels.append(type(labels)(between, name=labels.name))
+        return self.predict(labels, group=group).plot(ax, level)
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} of {self.gp!r} given {len(self.data.t):,} points>"
+        return f"<{type(self).__name__} of {self.gp!r} given {self._history.count:,} points>"

@@ -19,11 +19,11 @@ import numpy as np
 
 from ..core.problem import Array
 from ..kernels import Periodic
-from ..model.parameters import PERIOD
+from ..model.parameters import LEVEL, PERIOD
 from ..model.scales import Scales
 from .climb import RIVAL, SAME, Peak, climb
 from .objective import Objective
-from .starts import draw, natural_widths
+from .starts import draw, measure, natural_widths
 
 _MOST_CLIMBS = 80
 # How far in log period each start in turn must be from those before it. The wide gap matters
@@ -51,11 +51,12 @@ class Search:
     def __init__(self, objective: Objective, rng: np.random.Generator, tick: Callable[[], object]):
         self.exact, self.tick, self.free = objective, tick, objective.coordinates.free
         data = objective.solver.data
-        self.scales = Scales(data.t, data.y, objective.gp.kernel.diffuse, rng)
+        self.scales = measure(objective, rng)
         self.widths = natural_widths(objective, self.scales)
         self.given = {name: p.value for name, p in self.free.items() if p.value is not None}
-        if self.given.get("mean") == 0.0:  # the default, which says nothing about the data
-            del self.given["mean"]
+        for name, parameter in self.free.items():
+            if parameter.kind is LEVEL and parameter.value == 0:  # the default, which says nothing
+                del self.given[name]
         # A period that was given says which mode is meant, so every start keeps it.
         self.anchors = {k: v for k, v in self.given.items() if self.free[k].kind is PERIOD}
         self.objective = _sketch(objective) if self._seeks_period(self.anchors) else objective
@@ -172,14 +173,10 @@ class Search:
         return bool(own.any()) and self.objective(x - 3.0 * own) > value - 0.1
 
     def _residual(self) -> Array:
-        """K^-1 y at the highest peak, up to a factor. Its periodogram scores an added cosine."""
+        """K^-1 y at the highest peak. Its periodogram scores an added cosine."""
         solver, data = self.objective.solver, self.objective.solver.data
         process = self.objective.model(self.peaks[0].x).process(data)
-        (signal,), _ = solver.predict(process, data.t, [range(len(process.parts))])
-        variance = process.noise**2 + (0.0 if data.variance is None else data.variance)
-        if not np.all(variance):  # the signal passes through the data, so whiten them roughly
-            return np.diff(data.y, prepend=data.y[0])
-        return (data.y - process.mean - signal) * (np.min(variance) / variance)
+        return solver.surprises(process).score
 
 
 def _sketch(objective: Objective) -> Objective:

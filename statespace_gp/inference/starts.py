@@ -8,9 +8,38 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..core.problem import Array
-from ..model.parameters import Parameter
+from ..model.parameters import LEVEL, Parameter
 from ..model.scales import Scales
 from .objective import Objective
+
+
+def measure(objective: Objective, rng: np.random.Generator) -> Scales:
+    """The scales of the data, once regressors are removed and groups are made alike.
+
+    `units` gives each group's parameters a shift and a factor, to take a guess back to its own.
+    """
+    data, order = objective.solver.data, objective.gp.kernel.diffuse
+    (X, group, _), labels, y = data.observed, data.schema.groups, data.y
+    if X is None and group is None:
+        return Scales(data.t, y, order, rng)
+    sizes, group = np.ones(0), np.zeros(len(y), int) if group is None else group
+    counts = np.bincount(group)
+    if X is not None:
+        sizes, elapsed = np.sqrt(np.mean(X**2, axis=0)), (data.t - data.t[0]) / (np.ptp(data.t) or 1)
+        others = [group[:, None] == np.arange(len(counts)), np.vander(elapsed, order)]
+        coefficients = np.linalg.lstsq(np.hstack([X / sizes, *others]), y, None)[0]
+        y = y - X / sizes @ coefficients[: len(sizes)]
+    means = np.bincount(group, y) / counts
+    sds = np.sqrt(np.bincount(group, (y - means[group]) ** 2) / counts)
+    free = np.array([f"scale[{label}]" in objective.names for label in labels] or [False])
+    ratios = np.where(free & (sds > 0) & (sds[0] > 0), sds / (sds[0] or 1.0), 1.0)
+    scales = Scales(data.t, (y - means[group]) / ratios[group], order, rng)
+    scales.sizes = dict(zip(data.schema.regressors, sizes, strict=True))
+    baseline = means[list(data.schema.absorbed[:1])].sum()
+    for suffix, mean, ratio in zip([f"[{g}]" for g in labels] or [""], means, ratios, strict=True):
+        scales.units[f"mean{suffix}"] = mean - ratio * baseline, ratio
+        scales.units[f"noise{suffix}"] = scales.units[f"scale{suffix}"] = 0.0, ratio
+    return scales
 
 
 def draw(objective: Objective, scales: Scales, kept: Mapping[str, float]) -> dict[str, float]:
@@ -21,7 +50,8 @@ def draw(objective: Objective, scales: Scales, kept: Mapping[str, float]) -> dic
     for name, parameter in free.items():
         if name not in kept:
             guess = guessed[name].value if name in guessed else parameter.kind.guess(scales)  # type: ignore[misc]
-            values[name] = _admit(guess, parameter, scales.rng)
+            shift, factor = scales.units.get(name, (0.0, 1.0))
+            values[name] = _admit(shift + factor * guess, parameter, scales.rng)
     return values
 
 
@@ -46,5 +76,7 @@ def natural_widths(objective: Objective, scales: Scales) -> Array:
     for i, name in enumerate(objective.names):
         if objective.coordinates.is_linear(i):
             sizes = (abs(draw(objective, scales, {})[name]) for _ in range(9))
-            widths[i] = scales.sd if name == "mean" else np.median(list(sizes))
+            spread = scales.sd * scales.units.get(name, (0.0, 1.0))[1]
+            is_level = objective.coordinates.free[name].kind is LEVEL
+            widths[i] = spread if is_level else np.median(list(sizes))
     return widths

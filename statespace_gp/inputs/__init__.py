@@ -4,18 +4,25 @@ Plain numbers pass through with numpy alone. pandas is imported only when there 
 """
 
 from .checks import check_count, check_level
-from .data import Data, read_data
+from .data import Data, join, read_data
+from .described import read_described
+from .design import NO_DESIGN, Design, Schema
 from .times import Labels, TimeAxis, read_times
 from .units import TimeUnit, read_unit
 
 __all__ = [
+    "NO_DESIGN",
     "Data",
+    "Design",
     "Labels",
+    "Schema",
     "TimeAxis",
     "TimeUnit",
     "check_count",
     "check_level",
+    "join",
     "read_data",
+    "read_described",
     "read_times",
     "read_unit",
 ]

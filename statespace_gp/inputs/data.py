@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from math import isfinite
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .checks import as_floats, is_pandas, refuse
+from .design import NO_DESIGN, NO_SCHEMA, Design, Schema
 from .times import Labels, TimeAxis, axis_for, check_finite, read_labels
 from .units import TimeUnit
 
@@ -30,13 +31,17 @@ class Data:
     labels : ndarray or pandas.Index, shape (N,)
         Every time given, missing rows too, in the caller's order and form.
     t, y : ndarray, shape (n,)
-        The observed rows, stably sorted by time. `t` is in time units.
+        The observed rows, stably sorted by time. `t` is in time units, and is the end of any
+        exposure.
     variance : ndarray, shape (n,) or (1,), or None
         The square of `yerr`, of shape (1,) if that was a scalar.
     name : hashable or None
         The name of the Series.
     rows : ndarray, shape (n,), or None
         `position`, or None if no row was dropped or moved.
+    schema : Schema
+    design : Design
+        The regressors, group and exposure of all N rows.
     """
 
     axis: TimeAxis
@@ -46,6 +51,13 @@ class Data:
     variance: NDArray[np.float64] | None = None
     name: Hashable | None = None
     rows: NDArray[np.intp] | None = None
+    schema: Schema = NO_SCHEMA
+    design: Design = NO_DESIGN
+
+    @property
+    def observed(self) -> Design:
+        """The design of each entry of `t` and `y`."""
+        return self.design if self.rows is None else self.design.take(self.rows)
 
     @property
     def position(self) -> NDArray[np.intp]:
@@ -60,13 +72,73 @@ class Data:
     @property
     def start(self) -> float:
         """The earliest time given, in time units, whether or not its value is missing."""
-        if len(self.t) == len(self.labels):
+        if (exposure := self.observed.exposure) is None and len(self.t) == len(self.labels):
             return float(self.t[0])
-        return float(self.axis.measure(self.labels).min())
+        first = self.axis.measure(self.labels).min()
+        return float(first if exposure is None else (self.t - exposure).min(initial=first))
+
+    def reordered(self, index: Any) -> Data:
+        """Keep these entries of `t` and `y`, and treat the others as missing."""
+        variance = self.variance
+        if variance is not None and len(variance) == len(self.t):
+            variance = variance[index]
+        rows = self.rows[index] if self.rows is not None else _positions(len(self.t), index)
+        return replace(self, t=self.t[index], y=self.y[index], variance=variance, rows=rows)
+
+    def latest(self, count: int) -> Data:
+        """Keep only the `count` latest rows."""
+        if len(self.labels) <= count:
+            return self
+        if self.rows is None:
+            kept: Any = slice(-count, None)
+            variance = None if self.variance is None else self.variance[kept].copy()
+            rest = replace(self, t=self.t[kept].copy(), y=self.y[kept].copy(), variance=variance)
+        else:
+            kept = np.sort(np.argsort(self.axis.measure(self.labels), kind="stable")[-count:])
+            rest = self.reordered(np.isin(self.rows, kept))
+            rest = replace(rest, rows=np.searchsorted(kept, rest.position))
+        # Copies, so that a stream does not hold on to the whole of its last chunk.
+        design = self.design.take(np.arange(-count, 0) if self.rows is None else kept)
+        return replace(rest, labels=self.labels[kept].copy(), design=design)
 
     def __repr__(self) -> str:
         name = "" if self.name is None else f"{self.name!r}: "
         return f"<Data {name}{len(self.t)} observed, {len(self.labels) - len(self.t)} missing>"
+
+
+def _positions(size: int, index: Any) -> NDArray[np.intp]:
+    return np.arange(*index.indices(size)) if isinstance(index, slice) else np.arange(size)[index]
+
+
+def join(pieces: Sequence[Data]) -> Data:
+    """Make one series of several that share an axis and a schema, with their rows in turn."""
+
+    def stack(arrays: list[Any], sizes: list[int]) -> Any:
+        if all(array is None for array in arrays):
+            return None
+        pairs = zip(arrays, sizes, strict=True)
+        return np.concatenate([a if np.ndim(a) > 1 else np.full(n, 0 if a is None else a) for a, n in pairs])
+
+    first, labels = pieces[0], [piece.labels for piece in pieces]
+    sizes, counts = [len(own) for own in labels], [len(piece.t) for piece in pieces]
+    design = first.design
+    if any(piece.design is not NO_DESIGN for piece in pieces):
+        design = Design(*(stack([p.design[i] for p in pieces], sizes) for i in range(len(design))))
+    rows = None
+    if any(piece.rows is not None for piece in pieces):
+        starts = np.cumsum([0, *sizes])
+        rows = np.concatenate([p.position + at for p, at in zip(pieces, starts, strict=False)])
+    data = replace(
+        first,
+        labels=np.concatenate(labels) if isinstance(labels[0], np.ndarray) else labels[0].append(labels[1:]),
+        t=np.concatenate([piece.t for piece in pieces]),
+        y=np.concatenate([piece.y for piece in pieces]),
+        variance=stack([piece.variance for piece in pieces], counts),
+        rows=rows,
+        design=design,
+    )
+    ordered = (data.t[1:] >= data.t[:-1]).all()
+    return data if ordered else data.reordered(np.argsort(data.t, kind="stable"))
 
 
 def read_data(

@@ -2,10 +2,20 @@
 
 from ..model.parameters import AMPLITUDE, DURATION, PERIOD, Kind
 from ..model.statespace import Block
+from .approximate import (
+    Matern,
+    RationalQuadratic,
+    SquaredExponential,
+    from_covariance,
+    from_spectrum,
+)
+from .arma import ARMA
 from .base import Kernel, Product, Sum
 from .carma import CARMA
+from .drifting import Drifting
 from .matern import Matern12, Matern32, Matern52, Matern72
 from .oscillators import SHO, Constant, Cosine, Periodic
+from .structural import DampedTrend, DiscreteTrend, Seasonal
 from .term import Term, parameter
 from .trend import Trend
 
@@ -30,16 +40,14 @@ __all__ = [
     "Term",
     "Trend",
     "parameter",
+    "ARMA",
+    "Drifting",
+    "DampedTrend",
+    "DiscreteTrend",
+    "Seasonal",
+    "Matern",
+    "RationalQuadratic",
+    "SquaredExponential",
+    "from_covariance",
+    "from_spectrum",
 ]
-
-
-def __getattr__(name: str) -> object:  # PROVISIONAL
-    from importlib import import_module
-
-    if name in ("DampedTrend", "Seasonal", "DiscreteTrend"):
-        return getattr(import_module(".structural", __name__), name)
-    if name == "ARMA":
-        return import_module(".arma", __name__).ARMA
-    if name in "from_covariance from_spectrum Matern SquaredExponential RationalQuadratic".split():
-        return getattr(import_module(".approximate", __name__), name)
-    raise AttributeError(name)

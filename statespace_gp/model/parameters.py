@@ -90,6 +90,7 @@ AMPLITUDE = Kind(Scales.amplitude, may_vanish=True)
 NOISE = Kind(Scales.noise, may_vanish=True)
 DURATION = Kind(Scales.duration)
 PERIOD = Kind(Scales.period)
+SCALE = Kind(lambda scales: scales.rng.choice([-1, 1, 1]) * scales.between(0.5, 2), -math.inf)
 LEVEL = Kind(Scales.level, low=-math.inf)
 
 

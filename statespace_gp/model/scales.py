@@ -26,10 +26,14 @@ class Scales:
         The scatter about a polynomial with `order` coefficients.
     roughness : float
         The scatter from one point to the next.
+    sizes : dict
+        The root mean square of each regressor.
     """
 
     def __init__(self, t: Array, y: Array, order: int, rng: np.random.Generator) -> None:
         self.rng = rng
+        self.sizes: dict[str, float] = {}
+        self.units: dict[str, tuple[float, float]] = {}  # see `starts.measure`
         gaps = np.diff(t)
         self._gaps = gaps[gaps > 0] if gaps.any() else np.ones(1)
         self.step, self.span = float(np.median(self._gaps)), float(self._gaps.sum())

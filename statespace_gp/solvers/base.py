@@ -3,12 +3,12 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.problem import Array
-from ..inputs import Data
+from ..inputs import NO_DESIGN, Data, Design
 from ..kernels import Kernel, Sum
 from ..model.tracing import Number
 
@@ -16,21 +16,70 @@ LOG_TAU = math.log(math.tau)
 
 
 class Process(NamedTuple):
-    """A model whose parameters all have values."""
+    """A model whose parameters all have values: y = mean + scale f(t) + X b + noise.
+
+    With groups, `noise`, `mean` and `scale` are arrays with an entry for each.
+    """
 
     kernel: Kernel
-    noise: Number
-    mean: Number
+    noise: Any
+    mean: Any
+    scale: Any = 1.0
 
     @property
     def parts(self) -> tuple[Kernel, ...]:
-        """The components."""
+        """The kernel's components."""
         return self.kernel.parts if isinstance(self.kernel, Sum) else (self.kernel,)
 
     @property
     def owner(self) -> int:
         """The component that holds the diffuse polynomial, if there is one."""
-        return int(np.argmax([part.diffuse for part in self.parts]))
+        orders = [part.diffuse for part in self.parts]
+        return orders.index(max(orders))
+
+
+def by_group(values: Any, design: Design) -> Any:
+    """Each point's entry of a process's noise, mean or scale. The default group is the first."""
+    if isinstance(values, np.ndarray):
+        return values[0 if design.group is None else design.group]
+    return values
+
+
+class Points(NamedTuple):
+    """Times in any order, and their design. An exposure ends at its time."""
+
+    t: Array
+    design: Design = NO_DESIGN
+
+    def take(self, rows: Any) -> "Points":
+        return Points(self.t[rows], self.design.take(rows))
+
+
+class Signal(NamedTuple):
+    """A sum of the kernel's components and of the effects of regressors, without the mean."""
+
+    parts: Sequence[int]
+    regressors: Sequence[int] = ()
+
+
+class State(NamedTuple):
+    """All that the observations so far say about later times."""
+
+    log_likelihood: float
+    time: float = math.inf  # from which on it holds; never, if the solver cannot resume
+    shift: float = 0.0
+    final: Array | None = None  # as the core gives it
+
+
+class Surprises(NamedTuple):
+    """For each observation, in time order. K is their covariance, and B the diffuse columns."""
+
+    whitened: Array  # L^-1 [B y], where L L' = K
+    variance: Array  # the squares of L's diagonal
+    score: Array  # C y, where C is K^-1 with B projected out
+    information: Array  # the diagonal of C
+    step_score: Array  # z' C y, where z is the effect of a unit step in f at the observation
+    step_information: Array  # z' C z
 
 
 # Maps a vector to a process and a term to add to its log-likelihood. It works on symbols too.
@@ -41,15 +90,15 @@ Evaluator = Callable[[Array, bool], tuple[float, Array]]
 class Solver(ABC):
     """Holds data, prepared once for processes whose kernels are built like `kernel`.
 
-    A *signal* is a list of component numbers, and stands for their sum without the mean.
+    A process that does not give the data a density raises a ValueError.
     """
 
     def __init__(self, data: Data, kernel: Kernel) -> None:
-        self.data = data
+        self.data, self.order = data, kernel.diffuse
+        self.points = Points(data.t, data.observed)
 
     @abstractmethod
-    def log_likelihood(self, process: Process) -> float:
-        """Raise a ValueError if the process does not give the data a density."""
+    def log_likelihood(self, process: Process) -> float: ...
 
     @abstractmethod
     def evaluator(self, family: Family) -> Evaluator:
@@ -60,16 +109,40 @@ class Solver(ABC):
 
     @abstractmethod
     def predict(
-        self, process: Process, t: Array, signals: Sequence[Sequence[int]], derivative: int = 0
+        self, process: Process, points: Points, signals: Sequence[Signal], derivative: int = 0
     ) -> tuple[Array, Array]:
-        """Posterior means and variances at times in any order, of shape (signals, times)."""
+        """Posterior means and variances, of shape (signals, points)."""
 
     @abstractmethod
     def sample(
-        self, process: Process, t: Array, signal: Sequence[int], size: int, rng: np.random.Generator
+        self, process: Process, points: Points, signal: Signal, size: int, rng: np.random.Generator
     ) -> Array:
-        """Draws of shape (size, times). With no data they are from the prior, and trends start
-        from rest."""
+        """Draws of shape (size, points). With no data, trends start from rest."""
+
+    @abstractmethod
+    def root(self, process: Process) -> Array:
+        """The triangular R with R'R = [B y]' K^-1 [B y], where B is [polynomials, X]."""
+
+    @abstractmethod
+    def surprises(self, process: Process) -> Surprises: ...
+
+    def state(self, process: Process) -> State:
+        return State(self.log_likelihood(process))
+
+    def shift(self, process: Process) -> Number:
+        """A diffuse level absorbs any constant, so take out one that keeps the data's digits."""
+        if not (self.order and len(self.data.y)):
+            return 0.0
+        return self.data.y.item(0) - by_group(process.mean, self.points.design.take(0))
+
+    def factor(self, part: Kernel, points: Points) -> Any:
+        """What multiplies a component at each point: its regressor, if it is a coefficient."""
+        if (column := getattr(part, "column", None)) is None:
+            return 1.0
+        names = list(self.data.schema.regressors)
+        if column not in names:
+            raise ValueError(f"Drifting needs X with a numeric column {column!r}, got {names}")
+        return 1.0 if points.design.X is None else points.design.X[:, names.index(column)]
 
     def singular(self, index: int) -> ValueError:
         return ValueError(
@@ -77,8 +150,8 @@ class Solver(ABC):
             "the points before it, as at a repeated time. Give the model some noise, or pass yerr"
         )
 
-    def undetermined(self, order: int) -> ValueError:
+    def undetermined(self) -> ValueError:
         return ValueError(
-            f"a Trend of order {order} needs observations at {order} or more different times, "
-            f"got {len(np.unique(self.data.t))}"
+            f"a Trend of order {self.order} needs observations at {self.order} or more different "
+            f"times, got {len(np.unique(self.data.t))}"
         )

@@ -7,14 +7,15 @@ import math
 import os
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.problem import Array
 from ..inputs import Data
-from ..kernels import Kernel, Sum
-from .base import LOG_TAU, Evaluator, Family, Process, Solver
+from ..kernels import Kernel
+from .base import LOG_TAU, Evaluator, Family, Points, Process, Signal, Solver, Surprises, by_group
+from .functionals import averaged, differentiated
 
 _BATCH = 2**20  # entries of a covariance matrix that are worked on at once
 _COPIES = 4  # of an n x n matrix that a job may hold
@@ -32,72 +33,120 @@ def check_memory(n: int) -> None:
         )
 
 
-def _matrix(kernel: Kernel, s: Array, t: Array) -> Array:
-    out, rows = np.empty((len(s), len(t))), _BATCH // max(len(t), 1) + 1
-    for first in range(0, len(s), rows):
-        out[first : first + rows] = kernel.matrix(s[first : first + rows, None], t)
-    return out
-
-
 def _whiten(factor: Array, values: Array, transposed: bool = False) -> Array:
     from scipy.linalg import solve_triangular
 
-    return solve_triangular(factor, values, int(transposed), lower=True, check_finite=False)
+    return solve_triangular(factor, values, "T" if transposed else "N", True, check_finite=False)
 
 
 class _Factors(NamedTuple):
     factor: Array  # L, with L L' = K
-    basis: Array  # Q, with Q R = L^-1 B for the polynomials B
+    whitened: Array  # L^-1 [B y]
+    basis: Array  # Q, with Q R = L^-1 B
     root: Array  # R
-    coefficients: Array
     residual: Array  # L^-1 (y - B coefficients)
     slack: float
+
+    def projected_inverse(self) -> Array:
+        """M, where M'M is K^-1 with B projected out."""
+        inverse = _whiten(self.factor, np.eye(len(self.factor)))
+        inverse -= self.basis @ (self.basis.T @ inverse)
+        return inverse
 
 
 class Dense(Solver):
     def __init__(self, data: Data, kernel: Kernel) -> None:
         check_memory(len(data.t))
-        self.data, self.order, self.start = data, kernel.diffuse, data.start
-        self.t = data.t - self.start
-        self.offset = data.y[0] if self.order and len(data.y) else None
+        super().__init__(data, kernel)
+        self.start = data.start
 
-    def _polynomials(self, t: Array) -> Array:
-        return np.vander(t, self.order, True) / [math.factorial(k) for k in range(self.order)]
+    def _covariance(
+        self,
+        process: Process,
+        parts: Sequence[int],
+        a: Points,
+        b: Points,
+        slack: float,
+        orders: tuple[int, int] = (0, 0),
+        paired: bool = False,
+    ) -> Array:
+        """Of the components, between each a and each b; or, if `paired`, each a and its own b."""
 
-    def _moments(self, process: Process) -> tuple[Array, Array]:
-        """The data less their mean, and their covariance."""
-        covariance, variance = _matrix(process.kernel, self.t, self.t), self.data.variance
-        np.einsum("ii->i", covariance)[:] += process.noise**2 + (
-            0 if variance is None else variance
-        )
-        return self.data.y - (process.mean if self.offset is None else self.offset), covariance
+        def upright(values: Any) -> Any:
+            return values if paired or np.ndim(values) == 0 else values[:, None]
+
+        out = np.zeros(len(a.t) if paired else (len(a.t), len(b.t)))
+        rows = max(len(a.t), 1) if paired else _BATCH // max(len(b.t), 1) + 1
+        for first in range(0, len(a.t), rows):
+            own, block = a.take(slice(first, first + rows)), out[first : first + rows]
+            times = upright(own.t - self.start), upright(own.design.exposure), b.t - self.start
+            for i in parts:
+                part = process.parts[i]
+                values = averaged(differentiated(part, *orders), *times, b.design.exposure)
+                block += values * (upright(self.factor(part, own)) * self.factor(part, b))
+            block += slack * (process.owner in parts and not any(orders))
+            block *= upright(by_group(process.scale, own.design)) * by_group(process.scale, b.design)
+        return out
+
+    def _basis(self, process: Process, points: Points, signal: Signal, derivative: int = 0) -> Array:
+        """The signal's dependence on the diffuse coefficients."""
+        t, (X, _, exposure) = points.t - self.start, points.design
+        length = 0.0 if exposure is None else exposure
+        middle = t - length / 2
+        powers = [np.ones(len(t)), middle, middle**2 / 2 + length**2 / 24]
+        basis = np.zeros((len(t), self.order + len(self.data.schema.regressors)))
+        for k in range(derivative, self.order if process.owner in signal.parts else 0):
+            basis[:, k] = powers[k - derivative] * by_group(process.scale, points.design)
+        for j in signal.regressors:
+            basis[:, self.order + j] = X[:, j]  # type: ignore[index]
+        return basis
+
+    def _moments(self, process: Process, slack: float = 0.0) -> tuple[Array, Array]:
+        """The data less their mean, their covariance, and their basis."""
+        own, variance, parts = self.points, self.data.variance, range(len(process.parts))
+        covariance = self._covariance(process, parts, own, own, slack)
+        noise = by_group(process.noise, own.design) ** 2 + (0 if variance is None else variance)
+        np.einsum("ii->i", covariance)[:] += noise
+        y = self.data.y - by_group(process.mean + process.scale * self.shift(process), own.design)
+        whole = Signal(parts, range(len(self.data.schema.regressors)))
+        return np.column_stack([self._basis(process, own, whole), y]), covariance
 
     def _factorise(self, process: Process) -> _Factors:
         from scipy.linalg.lapack import dpotrf
 
-        if len(np.unique(self.t)) < self.order:
-            raise self.undetermined(self.order)
-        y, covariance = self._moments(process)
+        if len(np.unique(self.data.t)) < self.order:
+            raise self.undetermined()
         # A flat prior absorbs this, and it lets the first point be observed without noise.
-        slack = np.median(covariance.diagonal()) if self.order else 0.0
-        covariance += slack
+        slack, own, parts = 0.0, self.points, range(len(process.parts))
+        if self.order:
+            slack = float(np.median(self._covariance(process, parts, own, own, 0.0, paired=True)))
+        columns, covariance = self._moments(process, slack)
         least = 1e-15 * covariance.diagonal()
         factor, failure = dpotrf(covariance.T, lower=True, overwrite_a=True)
         if failure or (lost := ~(factor.diagonal() ** 2 > least)).any():
             raise self.singular(failure - 1 if failure else int(lost.argmax()))
-        white = _whiten(factor, np.column_stack([self._polynomials(self.t), y]))
+        white = _whiten(factor, columns)
         basis, root = np.linalg.qr(white[:, :-1])
-        along = basis.T @ white[:, -1]
-        coefficients = np.linalg.solve(root, along)
-        return _Factors(factor, basis, root, coefficients, white[:, -1] - basis @ along, slack)
+        residual = white[:, -1] - basis @ (basis.T @ white[:, -1])
+        return _Factors(factor, white, basis, root, residual, slack)
 
     def _value(self, found: _Factors) -> float:
         pivots = np.abs(np.append(found.factor.diagonal(), found.root.diagonal()))
         deviance = 2 * np.log(pivots).sum() + found.residual @ found.residual
-        return float(-0.5 * (deviance + len(self.t) * LOG_TAU))
+        return float(-0.5 * (deviance + len(self.data.t) * LOG_TAU))
 
     def log_likelihood(self, process: Process) -> float:
         return self._value(self._factorise(process))
+
+    def root(self, process: Process) -> Array:
+        return np.linalg.qr(self._factorise(process).whitened, "r")
+
+    def surprises(self, process: Process) -> Surprises:
+        found = self._factorise(process)
+        inverse = found.projected_inverse()
+        steps = (inverse * by_group(process.scale, self.points.design))[:, ::-1].cumsum(1)[:, ::-1]
+        scores = [x for M in (inverse, steps) for x in (found.residual @ M, (M**2).sum(0))]
+        return Surprises(found.whitened, found.factor.diagonal() ** 2, *scores)
 
     def evaluator(self, family: Family) -> Evaluator:
         return partial(self._evaluate, family)
@@ -107,57 +156,59 @@ class Dense(Solver):
         """The gradient is exact in K, and takes K's dependence on x by central differences."""
         process, extra = family(list(x))
         found = self._factorise(process)
-        value = self._value(found) + float(extra)
+        value, slack = self._value(found) + float(extra), found.slack
         if not differentiate:
             return value, x
-        columns = _whiten(found.factor, np.column_stack([found.basis, found.residual]), True)
-        inverse = _whiten(found.factor, np.eye(len(self.t)))
-        slope = 0.5 * (columns @ columns.T - inverse.T @ inverse)
+        inverse = found.projected_inverse()
+        score, unwind = found.residual @ inverse, np.linalg.inv(found.root)
+        slope = 0.5 * (np.outer(score, score) - inverse.T @ inverse)
+        coefficients = unwind @ found.basis.T @ found.whitened[:, -1]
+        leverage = _whiten(found.factor, found.basis @ unwind.T, True)
+        column_slope = np.column_stack([np.outer(score, coefficients) - leverage, -score])
         del inverse, found
 
         def linearised(at: Array) -> float:
             process, extra = family(list(at))
-            y, covariance = self._moments(process)
-            return np.vdot(slope, covariance) - columns[:, -1] @ y + extra
+            columns, covariance = self._moments(process, slack)
+            return np.vdot(slope, covariance) + np.vdot(column_slope, columns) + extra
 
         steps = np.diag(_DIFFERENCE * np.maximum(1.0, 1e-3 * np.abs(x)))
-        return value, np.array(
-            [(linearised(x + h) - linearised(x - h)) / 2 / h.sum() for h in steps]
-        )
+        return value, np.array([(linearised(x + h) - linearised(x - h)) / 2 / h.sum() for h in steps])
 
     def _condition(
-        self, process: Process, found: _Factors, t: Array, signal: Sequence[int]
-    ) -> tuple[Kernel, Array, float, Array, Array]:
-        """Give (k, mean, c, U, V): the posterior covariance is k + c - U'U + V'V."""
-        kernel, owns = Sum(*(process.parts[i] for i in signal)), process.owner in signal
-        slack, polynomials = found.slack * owns, self._polynomials(t) * owns
-        explained = _whiten(found.factor, _matrix(kernel, self.t, t) + slack)
-        mean = explained.T @ found.residual + polynomials @ found.coefficients
-        if self.offset is not None:
-            mean += (self.offset - process.mean) * owns
-        unknown = np.linalg.solve(found.root.T, polynomials.T) - found.basis.T @ explained
-        return kernel, mean, slack, explained, unknown
+        self, process: Process, found: _Factors, points: Points, signal: Signal, derivative: int = 0
+    ) -> tuple[Array, Array, Array]:
+        """Give (mean, U, V): the posterior covariance is the prior's, less U'U, plus V'V."""
+        orders, basis = (0, derivative), self._basis(process, points, signal, derivative)
+        cross = self._covariance(process, signal.parts, self.points, points, found.slack, orders)
+        explained, levers = _whiten(found.factor, cross), np.linalg.solve(found.root.T, basis.T)
+        mean = explained.T @ found.residual + levers.T @ (found.basis.T @ found.whitened[:, -1])
+        if self.order:
+            mean += self.shift(process) * basis[:, 0]
+        return mean, explained, levers - found.basis.T @ explained
 
     def predict(
-        self, process: Process, t: Array, signals: Sequence[Sequence[int]], derivative: int = 0
+        self, process: Process, points: Points, signals: Sequence[Signal], derivative: int = 0
     ) -> tuple[Array, Array]:
-        found, rows = self._factorise(process), _BATCH // max(len(self.t), 1) + 1
-        means, variances = np.empty((2, len(signals), len(t)))
+        found, rows = self._factorise(process), _BATCH // max(len(self.data.t), 1) + 1
+        means, variances = np.empty((2, len(signals), len(points.t)))
         for i, signal in enumerate(signals):
-            for first in range(0, len(t), rows):
-                own = slice(first, first + rows)
-                at = t[own] - self.start
-                kernel, means[i, own], c, U, V = self._condition(process, found, at, signal)
-                variances[i, own] = kernel.matrix(at, at) + c - (U**2).sum(0) + (V**2).sum(0)
+            for first in range(0, len(points.t), rows):
+                own, orders = slice(first, first + rows), (derivative, derivative)
+                at = points.take(own)
+                means[i, own], U, V = self._condition(process, found, at, signal, derivative)
+                prior = self._covariance(process, signal.parts, at, at, found.slack, orders, True)
+                variances[i, own] = prior - (U**2).sum(0) + (V**2).sum(0)
         return means, np.maximum(variances, 0.0)
 
     def sample(
-        self, process: Process, t: Array, signal: Sequence[int], size: int, rng: np.random.Generator
+        self, process: Process, points: Points, signal: Signal, size: int, rng: np.random.Generator
     ) -> Array:
-        check_memory(len(t))
-        t = t - self.start
-        mean, covariance = np.zeros(len(t)), _matrix(Sum(*(process.parts[i] for i in signal)), t, t)
-        if len(self.t):
-            _, mean, c, U, V = self._condition(process, self._factorise(process), t, signal)
-            covariance += c - U.T @ U + V.T @ V
+        check_memory(len(points.t))
+        found = self._factorise(process) if len(self.data.t) else None
+        mean, slack = np.zeros(len(points.t)), found.slack if found else 0.0
+        covariance = self._covariance(process, signal.parts, points, points, slack)
+        if found:
+            mean, U, V = self._condition(process, found, points, signal)
+            covariance += V.T @ V - U.T @ U
         return rng.multivariate_normal(mean, covariance, size, "ignore", method="eigh")

@@ -1,185 +1,222 @@
-"""The linear-time solver: lowers a process to a state-space model, and calls the core."""
+"""The linear-time solver: calls the core, and integrates the diffuse columns out of its results."""
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from ..core.problem import Array, Model, Series, make_series, split
-from ..core.run import LANES, run
+from ..core.problem import UNUSED, Array, Model, Series, split
+from ..core.run import LANES, SQUARE_ROOT, run
 from ..core.sampler import simulate
-from ..core.tape import Program, play, rewind
 from ..inputs import Data
 from ..kernels import Kernel
-from ..model.statespace import assemble
-from ..model.tracing import Recorder
-from .base import LOG_TAU, Evaluator, Family, Process, Solver
-from .timeline import Timeline, make_timeline
+from ..model.statespace import Block
+from .base import (
+    LOG_TAU,
+    Evaluator,
+    Family,
+    Points,
+    Process,
+    Signal,
+    Solver,
+    State,
+    Surprises,
+    by_group,
+)
+from .lowering import Lowering, widened
+from .replay import Replay
+from .timeline import tracks
 
-UNUSED = np.empty((0, 0))
-_EXACT = np.zeros(1)
 _DRAWS_AT_ONCE = 12  # the filter's cost grows as the square of its columns
-_MOST_PROGRAMS = 16
+_TRACKS_AT_ONCE = 3  # and of its states
+_TRACE = 1e-14  # of a point's variance: see `surprises`
 
 
 class Kalman(Solver):
-    def __init__(self, data: Data, kernel: Kernel) -> None:
-        self.data, self.spacing, self.order = data, kernel.spacing, kernel.diffuse
-        t = data.t
-        self.step = (t[-1] - t[0]) / len(t) or 1.0 if len(t) else 1.0
-        self.timeline = make_timeline(t, None if len(t) else np.zeros(1), self.spacing)
-        self.series = self._series(self.timeline, data.y[:, None])
-        self.constant = len(t) * LOG_TAU
+    """Given the state that `earlier` data left, it goes on from there."""
 
-    def _series(self, timeline: Timeline, values: Array, targets: int = 1) -> Series:
-        variance = self.data.variance
-        if variance is None or not len(variance):
-            variance = _EXACT
-        elif len(variance) > 1:
-            variance = timeline.spread(variance, 0.0)
-        return make_series(timeline.steps, timeline.spread(values, np.nan), variance, targets)
+    def __init__(self, data: Data, kernel: Kernel, earlier: State | None = None) -> None:
+        super().__init__(data, kernel)
+        self.kernel, self.earlier = kernel, earlier
 
-    def _offset(self, process: Process) -> float:
-        """A diffuse level absorbs any mean, so take one that keeps the data's digits."""
-        return self.data.y[0] if self.order and len(self.data.y) else process.mean
+    @cached_property
+    def _prepared(self) -> tuple[Lowering, Series]:
+        lowering = Lowering(self, self.kernel, None, self.earlier)
+        return lowering, lowering.series(UNUSED)
 
-    def lower(self, process: Process, dtype: type = float) -> Model:
-        blocks = process.kernel.blocks()
-        return assemble(blocks, process.noise**2, self._offset(process), self.step, dtype)
-
-    def _check(self, timeline: Timeline, deviance: float, _: int, singular: int) -> float:
+    def _run(
+        self,
+        lowering: Lowering,
+        model: Model,
+        series: Series,
+        outputs: tuple[Array, Array, Array, Array] = (UNUSED, UNUSED, UNUSED, UNUSED),
+    ) -> tuple[float, int]:
+        """Give the log-likelihood and the method used, or say why there is none."""
+        deviance, method, singular = run(model, series, LANES, *outputs)
+        if math.isfinite(deviance):
+            return -0.5 * (deviance + len(self.data.t) * LOG_TAU), method
         if singular >= 0:
-            rows = np.arange(len(timeline.steps))[timeline.observed]
+            rows = np.arange(len(series.values))[lowering.timeline.observed]
             raise self.singular(int(np.searchsorted(rows, singular)))
         if deviance == math.inf and len(np.unique(self.data.t)) < self.order:
-            raise self.undetermined(self.order)
-        if not math.isfinite(deviance):
-            raise ValueError(
-                "the parameters are too extreme for these times and values to be resolved in "
-                "double precision"
-            )
-        return deviance
+            raise self.undetermined()
+        raise ValueError(
+            "the parameters are too extreme for these times and values to be resolved in "
+            "double precision"
+        )
+
+    def _lower(self, process: Process) -> tuple[Lowering, Model, Series]:
+        lowering, series = self._prepared
+        if lowering.weighted:
+            series = series._replace(weights=lowering.weights(process))
+        return lowering, lowering.model(process), series
 
     def log_likelihood(self, process: Process) -> float:
-        outcome = run(self.lower(process), self.series, LANES, UNUSED, UNUSED, UNUSED, UNUSED)
-        return -0.5 * (self._check(self.timeline, *outcome) + self.constant)
+        return self._run(*self._lower(process))[0]
 
     def evaluator(self, family: Family) -> Evaluator:
-        return _Replay(self, family)
+        return Replay(*self._prepared, family)
 
-    def _readouts(
-        self, process: Process, model: Model, signals: Sequence[Sequence[int]], derivative: int
-    ) -> Array:
-        F, _, _, loading, _, _ = split(model.values)
-        sizes = [part.state_dim for part in process.parts]
-        component = np.repeat(np.arange(len(sizes)), sizes)
-        readouts = np.array([loading[0] * np.isin(component, signal) for signal in signals])
-        for _ in range(derivative):
-            readouts = readouts @ F
-        return readouts
+    def state(self, process: Process) -> State:
+        lowering, model, series = self._lower(process)
+        if sum(part.diffuse > 0 for part in process.parts) > 1 and not lowering.weighted:
+            lowering = Lowering(self, self.kernel, self.points.take(slice(0)), self.earlier)
+            series = lowering.series(UNUSED)  # from the data's start, where the trends are split
+        final = np.zeros((sum(model.start.shape),) * 2)
+        value = self._run(lowering, model, series, (UNUSED, UNUSED, UNUSED, final))[0]
+        time = -math.inf if len(self.data.t) else math.inf
+        if self.earlier:  # whose root the core has counted again
+            d, time = len(model.start), self.earlier.time
+            *diffuse, last = np.abs(np.diagonal(self.earlier.final)[d:])  # type: ignore[arg-type]
+            value += self.earlier.log_likelihood + np.log(diffuse).sum() + 0.5 * last**2
+        time = math.inf if lowering.tracks else self.data.t[-1:].max(initial=time)
+        return State(float(value), float(time), lowering.shift(process), final)
 
-    def _timeline(self, process: Process, t: Array, signals: Sequence[Sequence[int]]) -> Timeline:
-        """Its first wanted time is the data's start, where all trends but one are at rest."""
-        start = self.data.start
+    def root(self, process: Process) -> Array:
+        final, design = self.state(process).final, self.points.design
+        columns = self.order + (0 if design.X is None else design.X.shape[1]) + 1
+        return np.triu(final[-columns:, -columns:])  # type: ignore[index]
+
+    def _lowering(self, process: Process, points: Points, signals: Sequence[Signal]) -> Lowering:
         trends = {i for i, part in enumerate(process.parts) if part.diffuse}
-        if any(set() < trends & set(signal) < trends for signal in signals) and t.min() < start:
+        divided = any(set() < trends & set(signal.parts) < trends for signal in signals)
+        exposure = 0.0 if points.design.exposure is None else points.design.exposure
+        if divided and not self.earlier and (points.t - exposure).min() < self.data.start:
             raise ValueError(
                 "before the data begin, several trends can be predicted only as their sum"
             )
-        return make_timeline(self.data.t, np.append(start, t), self.spacing)
+        return Lowering(self, self.kernel, points, self.earlier)
 
     def _smooth(
-        self, model: Model, timeline: Timeline, values: Array, readouts: Array
+        self,
+        process: Process,
+        lowering: Lowering,
+        model: Model,
+        series: Series,
+        signals: Sequence[Signal],
+        derivative: int = 0,
     ) -> tuple[Array, Array]:
-        """Means (times, readouts, columns of values) and variances (times, readouts)."""
-        (d, columns), order = model.start.shape, self.order
-        series = self._series(timeline, values, columns - order)
-        estimates = np.empty((len(timeline.steps), len(readouts) * (columns + 1)))
-        final = np.empty((d + columns, d + columns))
-        self._check(timeline, *run(model, series, LANES, UNUSED, readouts, estimates, final))
-        estimates = estimates.take(timeline.wanted[1:], 0).reshape(-1, len(readouts), columns + 1)
-        mean, variance = estimates[..., order:-1], np.maximum(estimates[..., -1], 0.0)
-        if order:
-            root = final[d : d + order, d:]
-            effects = np.tensordot(estimates[..., :order], np.linalg.inv(root[:, :order]), 1)
-            mean = mean - np.tensordot(effects, root[:, order:], 1)
-            variance += np.einsum("...i,...i", effects, effects)
+        """Means (points, signals, targets) and variances (points, signals)."""
+        (d, columns), design = model.start.shape, lowering.wanted.design  # type: ignore[union-attr]
+        diffuse = columns - series.targets
+        readouts = lowering.readouts(process, model, signals, derivative)
+        estimates = np.empty((len(series.values), len(signals) * (columns + 1)))
+        final = np.zeros((d + columns, d + columns)) if diffuse else UNUSED
+        self._run(lowering, model, series, (UNUSED, readouts, estimates, final))
+        estimates = estimates.take(lowering.wanted_rows, 0).reshape(-1, len(signals), columns + 1)
+        if self.order and not derivative:
+            owns = [process.owner in signal.parts for signal in signals]
+            estimates[:, owns, diffuse:-1] += lowering.shift(process)
+        if self.data.schema.groups:
+            scale = np.reshape(by_group(process.scale, design), (-1, 1, 1))
+            estimates *= scale ** np.append(np.ones(columns), 2)
+        for i, (_, regressors) in enumerate(signals):
+            if len(regressors):
+                estimates[:, i, self.order + np.array(regressors)] -= design.X[:, regressors]  # type: ignore[index]
+        mean, variance = estimates[..., diffuse:-1], np.maximum(estimates[..., -1], 0.0)
+        if diffuse:
+            root, shape = final[d : d + diffuse, d:], variance.shape
+            effects = estimates.reshape(-1, columns + 1)[:, :diffuse] @ np.linalg.inv(root[:, :diffuse])
+            mean = mean - (effects @ root[:, diffuse:]).reshape(*shape, -1)
+            variance += np.einsum("ij,ij->i", effects, effects).reshape(shape)
         return mean, variance
 
-    def _shift(self, process: Process, signal: Sequence[int]) -> float:
-        return (self._offset(process) - process.mean) * (process.owner in signal)
-
     def predict(
-        self, process: Process, t: Array, signals: Sequence[Sequence[int]], derivative: int = 0
+        self, process: Process, points: Points, signals: Sequence[Signal], derivative: int = 0
     ) -> tuple[Array, Array]:
-        model, timeline = self.lower(process), self._timeline(process, t, signals)
-        readouts = self._readouts(process, model, signals, derivative)
-        mean, variance = self._smooth(model, timeline, self.data.y[:, None], readouts)
-        shifts = [[0.0 if derivative else self._shift(process, signal)] for signal in signals]
-        return mean[..., 0].T + shifts, variance.T
+        if (exposure := points.design.exposure) is not None:
+            batches = np.maximum(tracks(points.t - exposure, points.t), 0) // _TRACKS_AT_ONCE
+            if batches.any():
+                found = np.empty((2, len(signals), len(batches)))
+                for batch in range(batches.max() + 1):
+                    own = batches == batch
+                    found[:, :, own] = self.predict(process, points.take(own), signals)
+                return found[0], found[1]
+        lowering = self._lowering(process, points, signals)
+        model, series = lowering.model(process), lowering.series(lowering.weights(process))
+        mean, variance = self._smooth(process, lowering, model, series, signals, derivative)
+        return mean[..., 0].T, variance.T
 
     def sample(
-        self, process: Process, t: Array, signal: Sequence[int], size: int, rng: np.random.Generator
+        self, process: Process, points: Points, signal: Signal, size: int, rng: np.random.Generator
     ) -> Array:
         """Matheron's rule: a prior draw, plus the smoothed gap between the data and that draw."""
-        data, timeline = self.data, self._timeline(process, t, [signal])
-        model = assemble(
-            process.kernel.blocks(), process.noise**2, step=self.step * len(data.t[:1])
-        )
-        readouts = self._readouts(process, model, [signal, range(len(process.parts))], 0)
-        blank = make_series(timeline.steps, np.zeros((len(timeline.steps), 1)), _EXACT)
-        error = np.sqrt(process.noise**2 + (0.0 if data.variance is None else data.variance))
-        draws = np.empty((size, len(t)))
-        batch = max(_DRAWS_AT_ONCE, 0 if len(data.t) else 100_000 // len(timeline.steps))
+        data, own, lowering = self.data, self.points.design, self._lowering(process, points, [signal])
+        model, weights = lowering.model(process), lowering.weights(process)
+        series, rows = lowering.series(weights), len(lowering.timeline.steps)
+        readouts = lowering.readouts(process, model, [signal, Signal(range(len(process.parts)))])
+        means = split(model.values)[5][0 if own.group is None else own.group]
+        noise = by_group(process.noise, own) ** 2 + (0.0 if data.variance is None else data.variance)
+        centred = model._replace(values=model.values.copy())
+        split(centred.values)[5][:] = 0.0
+
+        def prior(count: int) -> Array:
+            """Shape (2, count, rows)."""
+            read = np.eye(readouts.shape[1]) if weights.size else readouts
+            paths = np.empty((rows, len(read), count))
+            simulate(model, series, read, rng, paths.reshape(rows, -1))
+            if weights.size:
+                paths = readouts @ (paths * np.nan_to_num(weights)[:, :, None])
+            return paths.transpose(1, 2, 0)
+
+        draws = np.empty((size, len(points.t)))
+        batch = max(_DRAWS_AT_ONCE, 0 if len(data.t) else 100_000 // rows)
         for first in range(0, size, batch):
             count = min(batch, size - first)
-            prior = np.empty((len(timeline.steps), 2 * count))
-            simulate(model, blank, readouts, rng, prior)
-            draws[first : first + count] = prior[timeline.wanted[1:], :count].T
+            (part, whole), block = prior(count), draws[first : first + count]
+            block[:] = part[:, lowering.wanted_rows] * by_group(process.scale, points.design)
             if len(data.t):
-                noise = error * rng.standard_normal((count, len(data.t)))
-                gaps = (data.y - self._offset(process) - noise).T - prior[timeline.observed, count:]
-                columns = model._replace(start=np.pad(model.start, [(0, 0), (0, count - 1)]))
-                mean, _ = self._smooth(columns, timeline, np.ascontiguousarray(gaps), readouts[:1])
-                draws[first : first + count] += mean[:, 0].T + self._shift(process, signal)
+                drawn = whole[:, lowering.timeline.observed] * by_group(process.scale, own)
+                drawn += np.sqrt(noise) * rng.standard_normal(drawn.shape)
+                gaps = lowering.series(weights, np.ascontiguousarray((data.y - means - drawn).T))
+                mean, _ = self._smooth(process, lowering, widened(centred, count - 1), gaps, [signal])
+                block += mean[:, 0].T
         return draws
 
+    def surprises(self, process: Process) -> Surprises:
+        """These are gradients: for each value, for its noise, and for a level's steps."""
+        lowering, _, series = self._lower(process)
+        rows = lowering.timeline.observed
+        if lowering.weighted:
+            series = series._replace(weights=np.insert(series.weights, 0, 1.0, axis=1))
 
-class _Replay:
-    """Evaluates a family of processes from recordings, without building any of them."""
+        def differentiate(series: Series, diffusion: float) -> tuple[Array, int]:
+            model = lowering.model(process, probe=[Block([[0.0]], [1.0], [[diffusion]], [[0.0]])])
+            found = np.empty((len(series.values), model.start.shape[1] + 4))
+            outputs = np.empty(model.values.shape), UNUSED, found, UNUSED
+            return found, self._run(lowering, model, series, outputs)[1]
 
-    def __init__(self, solver: Kalman, family: Family) -> None:
-        self.solver, self.family = solver, family
-        self.recordings: list[tuple[Program, Model]] = []
-
-    def _record(self, x: Array) -> tuple[Program, Model]:
-        recorder = Recorder(x)
-        with np.errstate(all="ignore"):
-            process, extra = self.family(recorder.inputs)
-            model = self.solver.lower(process, object)
-        program = recorder.program(model.values, extra)
-        return program, model._replace(values=program.constants)
-
-    def _play(self, x: Array) -> tuple[Program, Model, Array]:
-        recordings = self.recordings  # replaced, never changed, so that threads can share it
-        for recording in (*recordings, None):
-            program, model = recording = recording or self._record(x)
-            registers, values = program.registers.copy(), program.constants.copy()
-            if play(program.operations, program.outputs, x, registers, values):
-                if not recordings or recording is not recordings[0]:
-                    others = [other for other in recordings if other is not recording]
-                    self.recordings = [recording, *others[:_MOST_PROGRAMS]]
-                return program, Model(*model[:-1], values), registers
-        raise ValueError("rounding decides the model's form")
-
-    def __call__(self, x: Array, differentiate: bool) -> tuple[float, Array]:
-        program, model, registers = self._play(x)
-        slope = np.empty(model.values.shape) if differentiate else UNUSED
-        deviance = run(model, self.solver.series, LANES, slope, UNUSED, UNUSED, UNUSED)[0]
-        value = registers.item(program.total) - 0.5 * (deviance + self.solver.constant)
-        if not differentiate:
-            return value, x
-        gradient = np.zeros(len(registers))
-        gradient[program.total] = 1.0
-        rewind(program.operations, program.outputs, slope, registers, gradient)
-        return value, gradient[: len(x)]
+        found, method = differentiate(series, 0.0)
+        columns = found.shape[1] - 4
+        precision = found[rows, columns]
+        whitened = -found[rows, :columns] * np.sqrt(precision)[:, None]
+        if method == SQUARE_ROOT:
+            # That form has no gradient for a variance that is exactly zero, so take the limit.
+            variance = series.variance + lowering.timeline.spread(_TRACE / precision, 0.0)
+            diffusion = _TRACE / precision.max() / (np.ptp(self.data.t) or 1.0)
+            found, _ = differentiate(series._replace(variance=variance), diffusion)
+        value, noise, step = found[rows, -3:].T
+        beyond = np.cumsum((-value * by_group(process.scale, self.points.design))[::-1])[::-1]
+        information = value**2 - 2 * noise, beyond**2 - 2 * step
+        return Surprises(whitened, 1 / precision, -value, information[0], beyond, information[1])

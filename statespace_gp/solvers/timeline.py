@@ -1,5 +1,6 @@
 """Puts observed times and requested times into the one sequence that the core walks."""
 
+import heapq
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,13 +10,15 @@ from ..core.problem import Array
 
 MOST_GRID_POINTS = 100_000_000
 
+_ALL, _NOTHING = slice(None), np.empty(0, np.intp)
+
 
 class Timeline(NamedTuple):
     steps: Array  # from each row's predecessor
     observed: Any  # indexes the rows that hold the observations
     wanted: NDArray[np.intp]  # the row of each requested time
 
-    def spread(self, values: Array, blank: float) -> Array:
+    def spread(self, values: Any, blank: float) -> Any:
         """Give each row its observation's entry of `values`, or else `blank`."""
         if len(values) == len(self.steps):
             return values
@@ -24,26 +27,36 @@ class Timeline(NamedTuple):
         return rows
 
 
-_NOTHING = np.empty(0, np.intp)
+def make_timeline(
+    t: Array, wanted: Array | None = None, spacing: float = 0.0, shared: bool = True
+) -> Timeline:
+    """Merge sorted times with others in any order. With a `spacing`, fill in the whole grid.
 
-
-def make_timeline(t: Array, wanted: Array | None = None, spacing: float = 0.0) -> Timeline:
-    """Merge sorted times with others in any order. With a `spacing`, fill in the whole grid."""
-    if wanted is None and not spacing:
-        return Timeline(_steps(t), slice(None), _NOTHING)
-    wanted = t[:0] if wanted is None else wanted
+    Unless rows are `shared`, every wanted time has its own, after any observations at that time.
+    """
+    if wanted is None:
+        steps = _steps(t)
+        if not spacing:
+            return Timeline(steps, _ALL, _NOTHING)
+        if np.abs(steps[1:] - spacing).max(initial=0.0) < 1e-9 * spacing:
+            steps[1:] = spacing
+            return Timeline(steps, _ALL, _NOTHING)
+        wanted = t[:0]
+    n, m = len(t), len(wanted)
+    ranks = np.argsort(wanted, kind=None if shared else "stable")  # which makes the merge quick
+    times = np.concatenate([t, wanted[ranks]])
     if spacing:
-        t, wanted = _count_steps(t, wanted, spacing)
-        extra = np.arange(max(t.max(initial=0), wanted.max(initial=0)) + 1)
-    else:
-        extra = np.unique(wanted)
-    place = np.searchsorted(t, extra)
-    if len(t):
-        new = t[np.minimum(place, len(t) - 1)] != extra
-        place, extra = place[new], extra[new]
-    times = np.insert(t, place, extra)
-    observed = np.insert(np.ones(len(t), bool), place, False)
-    return Timeline(_steps(times) * (spacing or 1.0), observed, np.searchsorted(times, wanted))
+        times = _count_steps(times, spacing)
+        times = np.concatenate([times, np.arange(times.max() + 1)])
+    order = np.argsort(times, kind="stable")
+    times = times[order]
+    kept = order < (n if shared else n + m)
+    kept[0] = True
+    kept[1:] |= times[1:] != times[:-1]
+    rows, own = np.empty(len(order), np.intp), np.empty(m, np.intp)
+    rows[order] = np.cumsum(kept) - 1
+    own[ranks] = rows[n : n + m]
+    return Timeline(_steps(times[kept]) * (spacing or 1.0), rows[:n], own)
 
 
 def _steps(t: Array) -> Array:
@@ -53,8 +66,7 @@ def _steps(t: Array) -> Array:
     return steps
 
 
-def _count_steps(t: Array, wanted: Array, spacing: float) -> tuple[Array, Array]:
-    times = np.concatenate([t, wanted])
+def _count_steps(times: Array, spacing: float) -> Array:
     exact = (times - times[0]) / spacing
     counts = np.rint(exact)
     if (off := np.abs(exact - counts) > 1e-3).any():
@@ -69,4 +81,16 @@ def _count_steps(t: Array, wanted: Array, spacing: float) -> tuple[Array, Array]
             f"the times span {counts.max():,.0f} steps of the kernel's grid, and the limit is "
             f"{MOST_GRID_POINTS:,}"
         )
-    return counts[: len(t)], counts[len(t) :]
+    return counts
+
+
+def tracks(starts: Array, ends: Array) -> NDArray[np.intp]:
+    """Number intervals from 0, so that those which overlap differ. Points are numbered -1."""
+    found = np.where(starts < ends, 0, -1)
+    order = np.flatnonzero(found == 0)[np.argsort(starts[found == 0], kind="stable")]
+    if (starts[order[1:]] < ends[order[:-1]]).any():
+        busy: list[tuple[float, int]] = []
+        for i, start, end in zip(order, starts[order].tolist(), ends[order].tolist(), strict=True):
+            found[i] = track = heapq.heappop(busy)[1] if busy and busy[0][0] <= start else len(busy)
+            heapq.heappush(busy, (end, track))
+    return found

@@ -1,4 +1,4 @@
-"""Plots of results. This module loads matplotlib, so results import it on first use."""
+"""Plots of predictions: a mean, its band and the data."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from .inputs import Data, Labels, check_level, read_unit
+from ..inputs import Data, Labels, check_level, read_unit
 
 Floats = NDArray[np.float64]
 
@@ -101,10 +101,10 @@ def _new_panels(count: int, height: float) -> list[Axes]:
 
 
 def _draw(ax: Axes, curve: Curve, name: Hashable | None, level: float) -> None:
-    x = _coordinates(curve.t, curve.history)
+    x = coordinates(curve.t, curve.history)
     order = np.argsort(x, kind="stable")
     x, mean, low, high = (values[order] for values in (x, curve.mean, *curve.interval(level)))
-    _label_time(ax, curve.t, curve.history)
+    label_time(ax, curve.t, curve.history)
     if name is not None:
         ax.set_ylabel(str(name), parse_math=False, usetex=False)
     if curve.history is not None and len(curve.history.t):
@@ -115,14 +115,14 @@ def _draw(ax: Axes, curve: Curve, name: Hashable | None, level: float) -> None:
         (line,) = ax.plot(x, mean, "o", label="mean")
         ax.vlines(x, low, high, color=line.get_color(), alpha=0.3, linewidth=6, label=band)
         return
-    kept = _extremes(x, mean)
+    kept = extremes(x, mean)
     (line,) = ax.plot(x[kept], mean[kept], linewidth=1.2, label="mean", zorder=3)
     x, low, high = _envelope(x, low, high)
     ax.fill_between(x, low, high, color=line.get_color(), alpha=0.25, linewidth=0, label=band)
 
 
 def _draw_history(ax: Axes, history: Data, predicted: Floats) -> None:
-    x, y = _coordinates(history.observed_labels, history), history.y
+    x, y = coordinates(history.observed_labels, history), history.y
     start = 0
     if len(predicted) and predicted[0] > x[-1]:
         earliest = x[-1] - _HISTORY_SPANS * (predicted[-1] - x[-1])
@@ -130,7 +130,7 @@ def _draw_history(ax: Axes, history: Data, predicted: Floats) -> None:
     shown = np.arange(start, len(x))
     if len(shown) > _MAX_POINTS:  # thin the cloud, but keep its outliers
         sample = shown[:: len(shown) // _MAX_POINTS + 1]
-        shown = np.union1d(sample, shown[_extremes(x[shown], y[shown])])
+        shown = np.union1d(sample, shown[extremes(x[shown], y[shown])])
     if history.variance is not None and len(shown) <= _MAX_ERROR_BARS:
         yerr = np.sqrt(np.broadcast_to(history.variance, y.shape)[shown])
         ax.vlines(x[shown], y[shown] - yerr, y[shown] + yerr, color="0.6", linewidth=0.7, zorder=0)
@@ -144,7 +144,7 @@ def _slices(x: Floats) -> NDArray[np.intp]:
     return np.unique(np.searchsorted(x, np.linspace(x[0], x[-1], _SLICES, endpoint=False)))
 
 
-def _extremes(x: Floats, y: Floats) -> NDArray[np.intp]:
+def extremes(x: Floats, y: Floats) -> NDArray[np.intp]:
     """Choose points that draw the same line: each slice's first, last, lowest and highest."""
     if len(x) <= 4 * _SLICES:
         return np.arange(len(x))
@@ -164,7 +164,7 @@ def _envelope(x: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats, Flo
     return edges, lowest.repeat(2), highest.repeat(2)
 
 
-def _coordinates(labels: Any, history: Data | None) -> Floats:
+def coordinates(labels: Any, history: Data | None) -> Floats:
     """Give x positions: numbers, matplotlib's dates, or timedeltas in time units."""
     if isinstance(labels, np.ndarray) and labels.dtype.kind not in "mM":
         return labels.astype(np.float64, copy=False)
@@ -178,7 +178,7 @@ def _coordinates(labels: Any, history: Data | None) -> Floats:
     return np.asarray(mdates.date2num(np.asarray(labels)), dtype=np.float64)
 
 
-def _label_time(ax: Axes, labels: Any, history: Data | None) -> None:
+def label_time(ax: Axes, labels: Any, history: Data | None) -> None:
     name = getattr(labels, "name", None)
     if labels.dtype.kind in "fiu":
         ax.set_xlabel("t")

@@ -1,0 +1,114 @@
+"""The data behind a posterior: the filter's state after them, and the pieces that they came in."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..core.problem import Array
+from ..inputs import Data, Design, join
+from ..solvers import Kalman, Points, Process, Solver
+from ..solvers.base import State, by_group
+from .signals import whole_signal
+
+LATEST = 1000  # rows that set the step of a forecast, and that its plot shows
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """Appending shares the earlier pieces, which are joined only when the past is asked about.
+
+    Attributes
+    ----------
+    pieces : tuple or None
+        A linked list (newest data, earlier pieces), or None once forgotten.
+    """
+
+    process: Process
+    state: State
+    count: int
+    latest: Data
+    pieces: tuple[Data, Any] | None
+    kind: type[Solver] = Kalman
+
+    @classmethod
+    def of(cls, solver: Solver, process: Process, prior: bool = False) -> History:
+        data, state = solver.data, State(0.0) if prior else solver.state(process)
+        history = cls(process, state, len(data.t), data.latest(LATEST), (data, None), type(solver))
+        vars(history)["solver"] = solver
+        return history
+
+    def _joined(self, *newer: Data) -> Data:
+        if self.pieces is None:
+            raise ValueError(
+                "this posterior has forgotten its data, so it can only predict and append at "
+                "times from its last observation on"
+            )
+        pieces, link = list(newer), self.pieces
+        while link is not None:
+            pieces.append(link[0])
+            link = link[1]
+        return join(pieces[::-1]) if pieces[1:] else pieces[0]
+
+    @cached_property
+    def solver(self) -> Solver:
+        """A solver of all the data."""
+        return self.kind(self._joined(), self.process.kernel)
+
+    def _follows(self, points: Points) -> bool:
+        starts = points.t if points.design.exposure is None else points.t - points.design.exposure
+        return bool(starts.min(initial=math.inf) >= self.state.time and self.state.time < math.inf)
+
+    def solver_for(self, points: Points) -> Solver:
+        """The cheapest solver that can predict at these points."""
+        if self._follows(points):
+            return Kalman(self.latest.reordered(slice(0)), self.process.kernel, self.state)
+        return self.solver
+
+    def expect(self, new: Data) -> tuple[Array, Array]:
+        """The mean and variance of each new observation, in time order."""
+        points, process = Points(new.t, new.observed), self.process
+        if not len(new.t):
+            return new.y, new.y
+        whole = whole_signal(process, new.schema)
+        (mean,), (variance,) = self.solver_for(points).predict(process, points, [whole])
+        variance += by_group(process.noise, points.design) ** 2
+        variance += 0.0 if new.variance is None else new.variance
+        return mean + by_group(process.mean, points.design), variance
+
+    def advanced(self, new: Data) -> State:
+        """The state after data that follow these."""
+        return Kalman(new, self.process.kernel, self.state).state(self.process)
+
+    def extended(self, new: Data, process_for: Callable[[Data], Process]) -> History:
+        """`process_for` lets approximate kernels tighten to suit the new data."""
+        latest, process = join([self.latest, new]), self.process
+        refined = process_for(replace(latest, variance=None) if new.variance is None else latest)
+        if self._follows(Points(new.t, new.observed)) and (
+            refined.kernel is process.kernel or refined.kernel.state_dim <= process.kernel.state_dim
+        ):
+            state, pieces = self.advanced(new), self.pieces and (new, self.pieces)
+            return History(process, state, self.count + len(new.t), latest.latest(LATEST), pieces)
+        data = self._joined(new)
+        return History.of(self.kind(data, process.kernel), process_for(data))
+
+    def forgotten(self) -> History:
+        if self.state.time == math.inf:
+            raise ValueError("only the Kalman solver can forget, and only data without exposures")
+        return replace(self, pieces=None)
+
+    def shown(self, design: Design) -> Data:
+        """The observations to draw beside a prediction for these groups."""
+        data = self.solver.data if "solver" in vars(self) else self.latest
+        if not data.schema.groups:
+            return data
+        wanted = 0 if design.group is None else design.group
+        return data.reordered(np.isin(data.observed.group, wanted))  # type: ignore[arg-type]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"pieces": self.pieces and (self.solver.data, None)}

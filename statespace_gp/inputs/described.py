@@ -1,0 +1,152 @@
+"""Read a series together with its regressors, groups and exposures, and check they can be told apart."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .checks import as_floats, is_pandas
+from .data import Data, read_data
+from .design import (
+    MOST_GROUPS,
+    MOST_REGRESSORS,
+    Column,
+    Floats,
+    Schema,
+    is_categorical,
+    levels_of,
+    per_row,
+    table,
+)
+from .units import TimeUnit
+
+_COLLINEAR = 1e-9  # the least share of a column's length that those before it must leave
+
+
+def read_described(
+    t: Any,
+    y: Any = None,
+    yerr: Any = None,
+    X: Any = None,
+    group: Any = None,
+    exposure: Any = None,
+    *,
+    time_unit: TimeUnit | None = None,
+    order: int = 0,
+    like: Data | None = None,
+) -> Data:
+    """`read_data`, with more about each row.
+
+    A DataFrame with several columns as `y` is a group for each. `order` is that of the model's
+    trend. Data that follow others are read `like` them.
+    """
+    values = t if y is None else y
+    if type(values) is not np.ndarray:
+        for name, other in (("X", X), ("group", group), ("exposure", exposure)):
+            _check_index(values, other, name)
+        if is_pandas(values, "DataFrame") and values.shape[1] > 1:
+            t, y, yerr, X, group, exposure = _stack(t, y, yerr, X, group, exposure, like)
+    data = read_data(t, y, yerr=yerr, time_unit=time_unit, axis=like and like.axis)
+    if X is None and group is None and exposure is None and like is None:
+        return data
+
+    size, used = len(data.labels), np.zeros(len(data.labels), bool)
+    used[data.position] = True
+    schema = like.schema if like else _describe(size, used, X, group, order)
+    if schema.groups and group is None:
+        raise ValueError(f"group is needed: one of {list(schema.groups)} for each value")
+    design = schema.read(size, data.axis, X, group, exposure)
+    schema.check(design, used)
+    data = replace(data, schema=schema, design=design)
+    if design.exposure is not None:
+        ends = data.t + design.exposure[data.position] / 2
+        data = replace(data, t=ends).reordered(np.argsort(ends, kind="stable"))
+    if like is None and (schema.columns or schema.groups):
+        data = replace(data, schema=replace(schema, absorbed=_absorbed_means(data, order)))
+    return data
+
+
+def _check_index(y: Any, other: Any, name: str) -> None:
+    indexed = [is_pandas(v, "Series") or is_pandas(v, "DataFrame") for v in (y, other)]
+    if all(indexed) and type(y.index) is type(other.index) and not y.index.equals(other.index):
+        raise ValueError(f"{name} must have the same index as y; pass an array to match by position")
+
+
+def _stack(t: Any, y: Any, yerr: Any, X: Any, group: Any, exposure: Any, like: Data | None) -> Any:
+    """Give each cell of a table its own row."""
+    import pandas as pd
+
+    frame, t = (t, t.index) if y is None else (y, t)
+    if group is not None or not frame.columns.is_unique:
+        raise ValueError("y's columns are its groups, so they need different names, and no group=")
+    size, count = frame.shape
+    rows = np.repeat(np.arange(size), count)
+    cells = np.column_stack([as_floats(c, f"y's column {name!r}") for name, c in frame.items()])
+    if np.ndim(yerr):
+        yerr = yerr.reindex(columns=frame.columns) if is_pandas(yerr, "DataFrame") else yerr
+        if np.shape(yerr) != frame.shape:
+            raise ValueError(f"yerr must be a scalar or have y's shape {frame.shape}")
+        yerr = np.asarray(yerr).ravel()
+    if X is not None:
+        given = table(X, size, like.schema if like else Schema())
+        X = {name: pd.Series(values).iloc[rows] for name, values in given.items()}
+    if exposure is not None:
+        exposure = np.asarray(per_row(exposure, size, "exposure"))[rows]
+    group = pd.Categorical.from_codes(np.tile(np.arange(count), size), list(map(str, frame.columns)))
+    return pd.Index(per_row(t, size, "t"))[rows], cells.ravel(), yerr, X, group, exposure
+
+
+def _describe(size: int, used: Any, X: Any, group: Any, order: int) -> Schema:
+    """The first level of a categorical column is the baseline, if something else supplies one."""
+    given = {} if X is None else table(X, size)
+    levels = {k: levels_of(values, used) for k, values in given.items() if is_categorical(values)}
+    numbers = (as_floats(v, f"X's column {k!r}")[used] for k, v in given.items() if k not in levels)
+    baseline = order > 0 or any(len(x) and x[0] and (x == x[0]).all() for x in numbers)
+    columns = []
+    for name in given:
+        columns.append(Column(name, levels[name], int(baseline)) if name in levels else Column(name))
+        baseline |= name in levels
+    groups = () if group is None else levels_of(per_row(group, size, "group"), used)
+    schema = Schema(tuple(columns), groups)
+    if len(schema.regressors) > MOST_REGRESSORS or len(groups) > MOST_GROUPS:
+        raise ValueError(
+            f"the limits are {MOST_REGRESSORS:,} coefficients for X and {MOST_GROUPS:,} groups, got "
+            f"{len(schema.regressors):,} and {len(groups):,}"
+        )
+    if group is not None and not groups:
+        raise ValueError("group has no label at any observed value")
+    return schema
+
+
+def _absorbed_means(data: Data, order: int) -> tuple[int, ...]:
+    """Refuse collinear regressors, and find the groups whose mean they or the trend supply."""
+    X, group, _ = data.observed
+    if X is None:
+        return (0,) * (order > 0)
+    count, names = len(data.schema.groups) or 1, ["the trend"] * order + list(data.schema.regressors)
+    if len(data.t) < len(names):
+        raise ValueError(f"{len(data.t)} observed values cannot determine {len(names)} coefficients")
+    elapsed = (data.t - data.t[0]) / (data.t[-1] - data.t[0] or 1.0)
+    members = (np.zeros(len(X)) if group is None else group)[:, None] == np.arange(count)[::-1]
+    columns = np.linalg.qr(np.hstack([np.vander(elapsed, order, True), X, members]), "r")
+    columns /= np.linalg.norm(columns, axis=0).clip(1e-300)
+    basis, absorbed = columns[:, :0], []
+    for j, column in enumerate(columns.T):
+        left = column - basis @ (basis.T @ column)
+        left -= basis @ (basis.T @ left)
+        if (length := np.linalg.norm(left)) > _COLLINEAR:
+            basis = np.column_stack([basis, left / length])
+        elif j >= len(names):
+            absorbed.append(columns.shape[1] - 1 - j)
+        elif j >= order:
+            raise _collinear(names, columns[:, :j], column)
+    return tuple(absorbed)
+
+
+def _collinear(names: list[str], before: Floats, column: Floats) -> ValueError:
+    shares, name = np.linalg.lstsq(before, column, rcond=None)[0], names[before.shape[1]]
+    others = dict.fromkeys(n for n, share in zip(names, shares, strict=False) if abs(share) > 1e-6)
+    cause = f"collinear with {', '.join(others)}" if others else "zero wherever y is observed"
+    return ValueError(f"X's column {name!r} is {cause}, so its coefficient cannot be found: drop it")

@@ -1,0 +1,146 @@
+"""Turns a process, its data and the points wanted into the core's model and series.
+
+A drifting coefficient is a state whose loading is weighted by its regressor. For exposures, each
+block gains an integral of its output for each *track* of intervals that do not overlap. That
+state is reset when an exposure starts, and read, over the exposure's length, when it ends.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.problem import UNUSED, Array, Model, Series, make_series, split
+from ..kernels import Kernel
+from ..model.statespace import Block, assemble
+from .base import Points, Process, Signal, Solver, State
+from .timeline import make_timeline, tracks
+
+MOST_TRACKS = 50
+
+_EXACT = np.zeros(1)
+
+
+class Lowering:
+    """The rows of one pass of the core. The first wanted row is where the pass starts."""
+
+    def __init__(
+        self, solver: Solver, kernel: Kernel, wanted: Points | None, earlier: State | None = None
+    ) -> None:
+        self.solver, self.wanted, self.earlier = solver, wanted, earlier
+        data, spacing = solver.data, kernel.spacing
+        t, exposed = data.t, solver.points.design.exposure is not None
+        self.step = (t.item(-1) - t.item(0)) / len(t) or 1.0 if len(t) else 0.0
+        self.tracks, self.weighted = 0, any(hasattr(leaf, "column") for leaf in kernel.leaves())
+        if wanted is None and earlier is None and len(t) and not (exposed or self.weighted):
+            self.timeline = make_timeline(t, None, spacing)
+            return
+        self.wanted = wanted = wanted or Points(t[:0])
+        ends = np.concatenate([t, wanted.t])
+        extra = [[earlier.time if earlier else data.start], wanted.t]
+        if exposed or wanted.design.exposure is not None:
+            if spacing:
+                raise ValueError("a kernel on a grid has no averages over exposures or intervals")
+            lengths = [np.zeros(len(p.t)) + _or(p.design.exposure, 0.0) for p in (solver.points, wanted)]
+            starts = ends - np.concatenate(lengths)
+            self.track, self.lengths = tracks(starts, ends), ends - starts
+            self.tracks, self.weighted = int(self.track.max(initial=-1)) + 1, True
+            if self.tracks > MOST_TRACKS:
+                raise ValueError(f"{self.tracks:,} exposures overlap, and the limit is {MOST_TRACKS}")
+            extra.append(starts[self.track >= 0])
+        self.timeline = make_timeline(t, np.concatenate(extra), spacing, not self.weighted)
+
+    @property
+    def wanted_rows(self) -> NDArray[np.intp]:
+        return self.timeline.wanted[1 : 1 + len(self.wanted.t if self.wanted else ())]
+
+    def shift(self, process: Process) -> Any:
+        return self.earlier.shift if self.earlier else self.solver.shift(process)
+
+    def model(self, process: Process, dtype: type = float, probe: Sequence[Block] = ()) -> Model:
+        """`probe` puts extra blocks in front."""
+        blocks = process.kernel.blocks()
+        if self.tracks:
+            blocks = [_with_integrals(block, self.tracks) for block in blocks]
+        grouped = isinstance(process.mean, np.ndarray)
+        noise, mean = process.noise**2, process.mean + process.scale * self.shift(process)
+        moments = (0.0, 0.0) if grouped else (noise, mean)
+        model = assemble([*probe, *blocks], *moments, self.step, dtype)
+        if grouped:
+            rows = np.column_stack([np.outer(process.scale, model.values[-1, :-2]), noise, mean])
+            model = model._replace(values=np.vstack([model.values[:-1], rows.astype(dtype)]))
+        X = self.solver.points.design.X
+        return model if X is None else widened(model, X.shape[1])
+
+    def _states(self, process: Process) -> tuple[Any, Any, Any]:
+        """Each state's component, its track (or -1), and its loading before any scale."""
+        found = [
+            (i, track, loading)
+            for i, part in enumerate(process.parts)
+            for block in part.blocks()
+            for track, loading in [*((-1, h) for h in block.loading), *enumerate([1.0] * self.tracks)]
+        ]
+        return tuple(np.array(column) for column in zip(*found, strict=True))  # type: ignore[return-value]
+
+    def weights(self, process: Process) -> Array:
+        if not self.weighted:
+            return UNUSED
+        assert self.wanted is not None
+        (part, track, _), solver, timeline = self._states(process), self.solver, self.timeline
+        factors = np.vstack(
+            [
+                np.column_stack([np.ones(len(p.t)) * solver.factor(k, p) for k in process.parts])
+                for p in (solver.points, self.wanted)
+            ]
+        )[:, part]
+        weights = np.zeros((len(timeline.steps), len(part)))
+        if self.tracks:
+            factors *= track == self.track[:, None]
+            factors /= np.where(self.track < 0, 1.0, self.lengths)[:, None]
+            starts = timeline.wanted[1 + len(self.wanted.t) :]
+            weights[starts] = np.where(track == self.track[self.track >= 0, None], np.nan, 0.0)
+        weights[np.concatenate([timeline.observed, self.wanted_rows])] = factors
+        return weights
+
+    def series(self, weights: Array, targets: Array | None = None) -> Series:
+        """The data; or, in their place, several columns of `targets`."""
+        timeline, data, (X, group, _) = self.timeline, self.solver.data, self.solver.points.design
+        values = data.y[:, None] if targets is None else targets
+        count, variance = values.shape[1], data.variance
+        if variance is None or not len(variance):
+            variance = _EXACT
+        elif len(variance) > 1:
+            variance = timeline.spread(variance, 0.0)
+        if X is not None:
+            values = np.ascontiguousarray(np.hstack([X, values]))
+        group = None if group is None else timeline.spread(group, 0)
+        earlier = self.earlier.final if self.earlier else UNUSED
+        values = timeline.spread(values, np.nan)
+        return make_series(timeline.steps, values, variance, count, group, weights, earlier)
+
+    def readouts(
+        self, process: Process, model: Model, signals: Sequence[Signal], derivative: int = 0
+    ) -> Array:
+        part, track, loading = self._states(process)
+        readouts = np.array([loading * np.isin(part, signal.parts) for signal in signals], float)
+        for _ in range(derivative):
+            readouts = readouts * (track < 0) @ split(model.values)[0]
+        return readouts
+
+
+def _or(value: Any, default: float) -> Any:
+    return default if value is None else value
+
+
+def widened(model: Model, count: int) -> Model:
+    """The same model with more columns, whose states start at zero."""
+    return model._replace(start=np.hstack([model.start, np.zeros((len(model.start), count))]))
+
+
+def _with_integrals(block: Block, count: int) -> Block:
+    size = len(block.drift)
+    F, W, P = np.zeros((3, size + count, size + count), object)
+    F[:size, :size], W[:size, :size], P[:size, :size] = block.matrices()
+    F[size:, :size] = block.loading
+    return Block(F, [*block.loading, *[1.0] * count], W, P, block.diffuse)
