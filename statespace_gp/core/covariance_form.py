@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 from .adjoint import retreat
-from .algebra import ROUNDING, add, add_diagonal, add_product, dot, product
+from .algebra import ROUNDING, add, add_diagonal, add_product, dot, factorise, mirror, product
 from .feed import Chunk, Feed, load, make_tally, settle, unload
 from .filter import Totals, advance
 from .jit import inlined, loop, routine
@@ -118,8 +118,11 @@ def forward(feed: Feed, plan: Plan, final: Matrix) -> Pass:
     initial, d, size = split(view(model.values))[2], model.start.shape[0], sum(model.start.shape)
     state = zeros(size, size)
     state[:d, :d], state[:d, d:] = initial, view(model.start)
-    root, earlier = final[d:, d:], view(feed.series.root)
-    add_product(state[d : d + earlier.rows, d:], -1.0, earlier.T, earlier)
+    root, earlier = final[d:, d:], view(feed.series.earlier)
+    if earlier.rows:
+        state[:d, d:] = earlier[:d, d:]
+        product(state[:d, :d], earlier[:d, :d], earlier[:d, :d].T)
+        add_product(state[d:, d:], -1.0, earlier[d:, d:].T, earlier[d:, d:])
     full = size if width == 1 else size + d
     lanes, peaks = empty(full, full * width), zeros(d, (full - d) * width)
     stretch, spare = empty(full, full), empty(d + 2, (full + d) * width)
@@ -165,7 +168,9 @@ def forward(feed: Feed, plan: Plan, final: Matrix) -> Pass:
     loss = max(
         loss, widest * sharpest, _take_root(state[d:, d:], bulk, feed.series.targets, n, root)
     )
-    final[:d, :] = state
+    mirror(state)
+    factorise(state[:d, :d], final[:d, :d], spare[0, :])
+    final[:d, d:] = state[:d, d:]
     return Pass(log_determinant, loss, widest, checkpoints, links)
 
 

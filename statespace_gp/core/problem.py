@@ -43,7 +43,7 @@ class Series(NamedTuple):
     variance: Array  # (n,), or (1,) for all
     group: NDArray[np.uint32]  # (n,) whose loading, noise and mean apply; empty for the first
     weights: Array  # (n, states) or empty: scale loadings and readouts; NaN resets a state to 0
-    root: Array  # (columns, columns) or empty: R with R'R = G, from data that came before
+    earlier: Array  # empty; or the `final` that `run` gave for the data before, to go on from
 
 
 @register_jitable
@@ -76,7 +76,7 @@ def make_series(
     targets: int = 1,
     group: Array | None = None,
     weights: Array = UNUSED,
-    root: Array = UNUSED,
+    earlier: Array = UNUSED,
 ) -> Series:
     """Prepare at least one point, noticing when the steps take only a few lengths."""
     distinct = np.zeros(min(_MOST_SHARED_STEPS, steps.size // 4 + 1))
@@ -87,4 +87,4 @@ def make_series(
         index = _UNSHARED
     groups = _ONE_GROUP if group is None else group.astype(np.uint32)
     longest = steps[steps.argmax()]
-    return Series(steps, index, longest, values, targets, variance, groups, weights, root)
+    return Series(steps, index, longest, values, targets, variance, groups, weights, earlier)

@@ -63,7 +63,7 @@ def run(
         instead, it is (n, columns + 4) and receives -v and 1 / s at each point, and then the
         gradients for the point's value, its noise variance and the first entry of its Q.
     final : (states + columns, states + columns), or empty
-        Receives the upper triangle of [P M; . R] after the last point, where R'R = G.
+        Receives [S M; . R] after the last point, where S S' = P and R'R = G.
 
     Returns
     -------

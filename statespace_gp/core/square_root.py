@@ -141,7 +141,8 @@ def forward(feed: Feed, length: int, final: Matrix) -> tuple[float, int, Matrix]
     step, scaled, root = _step(row, d, columns), empty(1, columns), final[d:, d:]
     factorise(split(view(model.values))[2], state[:, :d], step.f)
     state[:, d:], root[:, :] = view(model.start), 0.0
-    root[: feed.series.root.shape[0], :] = view(feed.series.root)
+    if feed.series.earlier.size:
+        state[:, :], root[:, :] = view(feed.series.earlier), view(feed.series.earlier)[d:, d:]
     log_determinant = earlier = 0.0
     for first in range(0, n, length):
         reshape(checkpoints[first // length, :], d, d + columns)[:, :] = state
@@ -160,7 +161,6 @@ def forward(feed: Feed, length: int, final: Matrix) -> tuple[float, int, Matrix]
                 add(scaled, 1.0 / math.sqrt(variance), step.innovation)
                 _absorb(root, scaled)
     final[:d, :] = state
-    product(final[:d, :d], state[:, :d], state[:, :d].T)
     return log_determinant, -1, checkpoints
 
 

@@ -91,7 +91,10 @@ def _deflate(rows: Array, inflation: Array) -> None:
                 cos, sin = root[i, i] / length, row[i] / length
                 inflation[k] /= cos * cos
                 for j in range(i, size):
-                    root[i, j], row[j] = cos * root[i, j] + sin * row[j], cos * row[j] - sin * root[i, j]
+                    root[i, j], row[j] = (
+                        cos * root[i, j] + sin * row[j],
+                        cos * row[j] - sin * root[i, j],
+                    )
 
 
 class Criticism:

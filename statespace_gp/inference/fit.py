@@ -82,7 +82,9 @@ class Fit(Posterior):
             lines.append(f"{name:{width}} {value:13.6g} {shown:>13}  {prior}".rstrip())
         for name, mean, sd, *_ in self.coefficients().itertuples() if regressors else ():
             lines.append(f"{name:{width}} {mean:13.6g} {sd:13.3g}")
-        label = "Diffuse log-likelihood" if self.gp.kernel.diffuse or regressors else "Log-likelihood"
+        label = (
+            "Diffuse log-likelihood" if self.gp.kernel.diffuse or regressors else "Log-likelihood"
+        )
         scores = {label: self.log_likelihood, "AIC": self.aic, "BIC": self.bic}
         lines += ["", *(f"{name:{width}} {value:13.3f}" for name, value in scores.items()), ""]
         lines.append("Converged." if self.converged else f"Not converged: {_UNSETTLED}.")

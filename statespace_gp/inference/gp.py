@@ -142,7 +142,9 @@ class GP:
         arguments = {name: value for name, value in vars(self).items() if name != "_rules"}
         for stem in _KINDS:
             settings, held = [p.setting for p in self._own(stem).values()], arguments[stem]
-            arguments[stem] = dict(zip(held, settings, strict=True)) if type(held) is dict else settings[0]
+            arguments[stem] = (
+                dict(zip(held, settings, strict=True)) if type(held) is dict else settings[0]
+            )
         return arguments
 
     def process(self, data: Data) -> Process:
@@ -181,11 +183,17 @@ class GP:
 
     def _meet(self, t: Any, y: Any, yerr: Any, described: dict[str, Any]) -> tuple[GP, Solver]:
         kernel = self.kernel
-        data = read_described(t, y, yerr, **described, time_unit=self.time_unit, order=kernel.diffuse)
+        data = read_described(
+            t, y, yerr, **described, time_unit=self.time_unit, order=kernel.diffuse
+        )
         gp = self
         if data.schema.groups:
             gp = self._for_groups(data.schema.groups)
-        elif dict in (type(self.noise), type(self.mean)) or self.scale is not None or "scale" in self._rules:
+        elif (
+            dict in (type(self.noise), type(self.mean))
+            or self.scale is not None
+            or "scale" in self._rules
+        ):
             raise ValueError("group is needed, because the model has values for each group")
         return gp, SOLVERS[self.solver](data, kernel)
 

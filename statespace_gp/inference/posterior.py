@@ -72,11 +72,18 @@ class Posterior(Criticism):
     ) -> tuple[Labels, Points]:
         like = self._history.latest if t is not None else self.data
         labels = like.axis.labels(like.labels if t is None else t)
-        times, design = like.axis.measure(labels), like.schema.read(len(labels), like.axis, X, group, exposure)
+        times, design = (
+            like.axis.measure(labels),
+            like.schema.read(len(labels), like.axis, X, group, exposure),
+        )
         if t is None:
-            design = type(design)(*(b if a is None else a for a, b in zip(design, like.design, strict=True)))
+            design = type(design)(
+                *(b if a is None else a for a, b in zip(design, like.design, strict=True))
+            )
         like.schema.check(design, needs_X=needs_X)
-        return labels, Points(times if design.exposure is None else times + design.exposure / 2, design)
+        return labels, Points(
+            times if design.exposure is None else times + design.exposure / 2, design
+        )
 
     def _moments(self, points: Points, signals: list[Signal], derivative: int = 0) -> Any:
         if not len(points.t):
@@ -110,7 +117,9 @@ class Posterior(Criticism):
             check_derivative(derivative, self._process, signal, self._signals, observed)
         labels, points = self._points(t, bool(signal.regressors), **described)
         if derivative and points.design.exposure is not None:
-            points = Points(points.t - points.design.exposure / 2, points.design._replace(exposure=None))
+            points = Points(
+                points.t - points.design.exposure / 2, points.design._replace(exposure=None)
+            )
         (mean,), (variance,) = self._moments(points, [signal], derivative)
         if observed:
             variance += by_group(self._process.noise, points.design) ** 2
@@ -123,7 +132,9 @@ class Posterior(Criticism):
         shown = self._history.shown(points.design)
         return Prediction(labels, mean, variance, self._history.latest.name, shown)
 
-    def average(self, start: Any, end: Any, component: Component = None, **described: Any) -> Prediction:
+    def average(
+        self, start: Any, end: Any, component: Component = None, **described: Any
+    ) -> Prediction:
         """The distribution of the signal's mean over each interval, labelled by its start."""
         axis = self._history.latest.axis
         labels, ends = axis.labels(start, "start"), axis.numbers(end, "end")
@@ -131,7 +142,9 @@ class Posterior(Criticism):
         if len(ends) != len(starts) or (ends < starts).any():
             raise ValueError("end must hold one time for each start, and none before its start")
         signal = self._signal(component)
-        design = self._points(labels, bool(signal.regressors), exposure=ends - starts, **described)[1].design
+        design = self._points(labels, bool(signal.regressors), exposure=ends - starts, **described)[
+            1
+        ].design
         (mean,), (variance,) = self._moments(Points(ends, design), [signal])
         if component is None:
             mean += by_group(self._process.mean, design)
@@ -178,7 +191,10 @@ class Posterior(Criticism):
     ) -> Array:
         """Draw whole paths: shape (m,), or (size, m). Other arguments are as in `predict`."""
         count, signal = 1 if size is None else check_count(size, "size"), self._signal(component)
-        points, rng = self._points(t, bool(signal.regressors), **described)[1], np.random.default_rng(rng)
+        points, rng = (
+            self._points(t, bool(signal.regressors), **described)[1],
+            np.random.default_rng(rng),
+        )
         draws = np.empty((count, 0))
         if len(points.t):
             draws = self._history.solver.sample(self._process, points, signal, count, rng)

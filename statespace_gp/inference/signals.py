@@ -55,7 +55,9 @@ def check_derivative(
         for block in process.parts[i].blocks():
             (F, W, _), readout = block.matrices(), np.array(block.loading, float)
             for count in range(order):
-                if block.spacing or readout @ W @ readout > 1e-10 * abs(readout) @ abs(W) @ abs(readout):
+                if block.spacing or readout @ W @ readout > 1e-10 * abs(readout) @ abs(W) @ abs(
+                    readout
+                ):
                     raise ValueError(
                         f"{list(names)[i]!r} has {count or 'no'} derivative{'s' * (count != 1)}, so "
                         f"derivative={order} does not exist: choose a smoother kernel or component"

@@ -117,7 +117,9 @@ def join(pieces: Sequence[Data]) -> Data:
         if all(array is None for array in arrays):
             return None
         pairs = zip(arrays, sizes, strict=True)
-        return np.concatenate([a if np.ndim(a) > 1 else np.full(n, 0 if a is None else a) for a, n in pairs])
+        return np.concatenate(
+            [a if np.ndim(a) > 1 else np.full(n, 0 if a is None else a) for a, n in pairs]
+        )
 
     first, labels = pieces[0], [piece.labels for piece in pieces]
     sizes, counts = [len(own) for own in labels], [len(piece.t) for piece in pieces]
@@ -130,7 +132,9 @@ def join(pieces: Sequence[Data]) -> Data:
         rows = np.concatenate([p.position + at for p, at in zip(pieces, starts, strict=False)])
     data = replace(
         first,
-        labels=np.concatenate(labels) if isinstance(labels[0], np.ndarray) else labels[0].append(labels[1:]),
+        labels=np.concatenate(labels)
+        if isinstance(labels[0], np.ndarray)
+        else labels[0].append(labels[1:]),
         t=np.concatenate([piece.t for piece in pieces]),
         y=np.concatenate([piece.y for piece in pieces]),
         variance=stack([piece.variance for piece in pieces], counts),

@@ -71,7 +71,9 @@ def read_described(
 def _check_index(y: Any, other: Any, name: str) -> None:
     indexed = [is_pandas(v, "Series") or is_pandas(v, "DataFrame") for v in (y, other)]
     if all(indexed) and type(y.index) is type(other.index) and not y.index.equals(other.index):
-        raise ValueError(f"{name} must have the same index as y; pass an array to match by position")
+        raise ValueError(
+            f"{name} must have the same index as y; pass an array to match by position"
+        )
 
 
 def _stack(t: Any, y: Any, yerr: Any, X: Any, group: Any, exposure: Any, like: Data | None) -> Any:
@@ -94,7 +96,9 @@ def _stack(t: Any, y: Any, yerr: Any, X: Any, group: Any, exposure: Any, like: D
         X = {name: pd.Series(values).iloc[rows] for name, values in given.items()}
     if exposure is not None:
         exposure = np.asarray(per_row(exposure, size, "exposure"))[rows]
-    group = pd.Categorical.from_codes(np.tile(np.arange(count), size), list(map(str, frame.columns)))
+    group = pd.Categorical.from_codes(
+        np.tile(np.arange(count), size), list(map(str, frame.columns))
+    )
     return pd.Index(per_row(t, size, "t"))[rows], cells.ravel(), yerr, X, group, exposure
 
 
@@ -106,7 +110,9 @@ def _describe(size: int, used: Any, X: Any, group: Any, order: int) -> Schema:
     baseline = order > 0 or any(len(x) and x[0] and (x == x[0]).all() for x in numbers)
     columns = []
     for name in given:
-        columns.append(Column(name, levels[name], int(baseline)) if name in levels else Column(name))
+        columns.append(
+            Column(name, levels[name], int(baseline)) if name in levels else Column(name)
+        )
         baseline |= name in levels
     groups = () if group is None else levels_of(per_row(group, size, "group"), used)
     schema = Schema(tuple(columns), groups)
@@ -125,9 +131,14 @@ def _absorbed_means(data: Data, order: int) -> tuple[int, ...]:
     X, group, _ = data.observed
     if X is None:
         return (0,) * (order > 0)
-    count, names = len(data.schema.groups) or 1, ["the trend"] * order + list(data.schema.regressors)
+    count, names = (
+        len(data.schema.groups) or 1,
+        ["the trend"] * order + list(data.schema.regressors),
+    )
     if len(data.t) < len(names):
-        raise ValueError(f"{len(data.t)} observed values cannot determine {len(names)} coefficients")
+        raise ValueError(
+            f"{len(data.t)} observed values cannot determine {len(names)} coefficients"
+        )
     elapsed = (data.t - data.t[0]) / (data.t[-1] - data.t[0] or 1.0)
     members = (np.zeros(len(X)) if group is None else group)[:, None] == np.arange(count)[::-1]
     columns = np.linalg.qr(np.hstack([np.vander(elapsed, order, True), X, members]), "r")
@@ -149,4 +160,6 @@ def _collinear(names: list[str], before: Floats, column: Floats) -> ValueError:
     shares, name = np.linalg.lstsq(before, column, rcond=None)[0], names[before.shape[1]]
     others = dict.fromkeys(n for n, share in zip(names, shares, strict=False) if abs(share) > 1e-6)
     cause = f"collinear with {', '.join(others)}" if others else "zero wherever y is observed"
-    return ValueError(f"X's column {name!r} is {cause}, so its coefficient cannot be found: drop it")
+    return ValueError(
+        f"X's column {name!r} is {cause}, so its coefficient cannot be found: drop it"
+    )

@@ -79,7 +79,9 @@ class Schema:
         blocks = []
         for name, levels, first in self.columns:
             if name not in given:
-                raise ValueError(f"X has no column {name!r}: it needs {[c[0] for c in self.columns]}")
+                raise ValueError(
+                    f"X has no column {name!r}: it needs {[c[0] for c in self.columns]}"
+                )
             if levels:
                 found = codes(given[name], levels)[:, None]
                 blocks.append(np.where(found < 0, np.nan, found == np.arange(first, len(levels))))
@@ -98,7 +100,9 @@ class Schema:
                 name = list(self.regressors.values())[index]
                 levels = next(column.levels for column in self.columns if column.name == name)
                 rule = f"one of {list(levels)}" if levels else "finite"
-                raise ValueError(f"X's column {name!r} must be {rule}, but is not at position {row}")
+                raise ValueError(
+                    f"X's column {name!r} must be {rule}, but is not at position {row}"
+                )
         if design.group is not None and (bad := (design.group < 0) & used).any():
             raise ValueError(
                 f"group must be one of {list(self.groups)}, but is not at position {bad.argmax()}"
@@ -116,7 +120,9 @@ def per_row(values: Any, size: int, name: str) -> Any:
     if np.ndim(values) == 0:
         return np.repeat(np.asarray(values), size)
     if np.shape(values) != (size,):
-        raise ValueError(f"{name} must have one entry for each of {size} times, got {np.shape(values)}")
+        raise ValueError(
+            f"{name} must have one entry for each of {size} times, got {np.shape(values)}"
+        )
     return values
 
 

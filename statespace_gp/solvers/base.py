@@ -69,6 +69,7 @@ class State(NamedTuple):
     time: float = math.inf  # from which on it holds; never, if the solver cannot resume
     shift: float = 0.0
     final: Array | None = None  # as the core gives it
+    delicate: bool = False  # whether it took the square-root form
 
 
 class Surprises(NamedTuple):

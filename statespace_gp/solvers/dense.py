@@ -3,7 +3,6 @@
 Diffuse coefficients are integrated out as in Rasmussen and Williams (2006), section 2.7.
 """
 
-import math
 import os
 from collections.abc import Sequence
 from functools import partial
@@ -85,10 +84,14 @@ class Dense(Solver):
                 values = averaged(differentiated(part, *orders), *times, b.design.exposure)
                 block += values * (upright(self.factor(part, own)) * self.factor(part, b))
             block += slack * (process.owner in parts and not any(orders))
-            block *= upright(by_group(process.scale, own.design)) * by_group(process.scale, b.design)
+            block *= upright(by_group(process.scale, own.design)) * by_group(
+                process.scale, b.design
+            )
         return out
 
-    def _basis(self, process: Process, points: Points, signal: Signal, derivative: int = 0) -> Array:
+    def _basis(
+        self, process: Process, points: Points, signal: Signal, derivative: int = 0
+    ) -> Array:
         """The signal's dependence on the diffuse coefficients."""
         t, (X, _, exposure) = points.t - self.start, points.design
         length = 0.0 if exposure is None else exposure
@@ -173,7 +176,9 @@ class Dense(Solver):
             return np.vdot(slope, covariance) + np.vdot(column_slope, columns) + extra
 
         steps = np.diag(_DIFFERENCE * np.maximum(1.0, 1e-3 * np.abs(x)))
-        return value, np.array([(linearised(x + h) - linearised(x - h)) / 2 / h.sum() for h in steps])
+        return value, np.array(
+            [(linearised(x + h) - linearised(x - h)) / 2 / h.sum() for h in steps]
+        )
 
     def _condition(
         self, process: Process, found: _Factors, points: Points, signal: Signal, derivative: int = 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,9 @@ def _gauss(count: int) -> list[tuple[float, float]]:
     return list(zip((nodes + 1) / 2, weights / 2, strict=True))
 
 
-def _mean(function: Callable[[Array], Array], end: Array, length: Any, cuts: Any, count: int) -> Any:
+def _mean(
+    function: Callable[[Array], Array], end: Array, length: Any, cuts: Any, count: int
+) -> Any:
     """Average over [end - length, end] by Gauss's rule, in pieces between the `cuts`."""
     if length is None:
         return function(end)
@@ -58,7 +61,7 @@ def _mean(function: Callable[[Array], Array], end: Array, length: Any, cuts: Any
     edges = [0.0, *(np.clip((end - cut) / safe, 0, 1) for cut in cuts), 1.0]
     return sum(
         weight * (far - near) * function(end - length * (near + (far - near) * node))
-        for near, far in zip(edges, edges[1:], strict=False)
+        for near, far in pairwise(edges)
         for node, weight in _gauss(count)
     )
 
@@ -67,7 +70,9 @@ def averaged(covariance: Covariance, s: Array, s_length: Any, t: Array, t_length
     """The covariance of averages over exposures that end at `s` and `t`, which broadcast."""
     if s_length is None and t_length is None:
         return covariance(s, t)
-    s, t, ds, dt = np.broadcast_arrays(s, t, *(0.0 if x is None else x for x in (s_length, t_length)))
+    s, t, ds, dt = np.broadcast_arrays(
+        s, t, *(0.0 if x is None else x for x in (s_length, t_length))
+    )
     meet = (s - ds < t) & (t - dt < s)
 
     def estimate(own: Any, cut: bool, count: int) -> Any:

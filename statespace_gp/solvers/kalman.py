@@ -30,7 +30,7 @@ from .timeline import tracks
 
 _DRAWS_AT_ONCE = 12  # the filter's cost grows as the square of its columns
 _TRACKS_AT_ONCE = 3  # and of its states
-_TRACE = 1e-14  # of a point's variance: see `surprises`
+_TELLING = 1000
 
 
 class Kalman(Solver):
@@ -53,7 +53,9 @@ class Kalman(Solver):
         outputs: tuple[Array, Array, Array, Array] = (UNUSED, UNUSED, UNUSED, UNUSED),
     ) -> tuple[float, int]:
         """Give the log-likelihood and the method used, or say why there is none."""
-        deviance, method, singular = run(model, series, LANES, *outputs)
+        # A few points may not show the core how many digits the earlier ones needed.
+        delicate = self.earlier and self.earlier.delicate and len(self.data.t) < _TELLING
+        deviance, method, singular = run(model, series, SQUARE_ROOT if delicate else LANES, *outputs)
         if math.isfinite(deviance):
             return -0.5 * (deviance + len(self.data.t) * LOG_TAU), method
         if singular >= 0:
@@ -84,14 +86,14 @@ class Kalman(Solver):
             lowering = Lowering(self, self.kernel, self.points.take(slice(0)), self.earlier)
             series = lowering.series(UNUSED)  # from the data's start, where the trends are split
         final = np.zeros((sum(model.start.shape),) * 2)
-        value = self._run(lowering, model, series, (UNUSED, UNUSED, UNUSED, final))[0]
+        value, method = self._run(lowering, model, series, (UNUSED, UNUSED, UNUSED, final))
         time = -math.inf if len(self.data.t) else math.inf
         if self.earlier:  # whose root the core has counted again
             d, time = len(model.start), self.earlier.time
             *diffuse, last = np.abs(np.diagonal(self.earlier.final)[d:])  # type: ignore[arg-type]
             value += self.earlier.log_likelihood + np.log(diffuse).sum() + 0.5 * last**2
         time = math.inf if lowering.tracks else self.data.t[-1:].max(initial=time)
-        return State(float(value), float(time), lowering.shift(process), final)
+        return State(float(value), float(time), lowering.shift(process), final, method == SQUARE_ROOT)
 
     def root(self, process: Process) -> Array:
         final, design = self.state(process).final, self.points.design
@@ -137,7 +139,9 @@ class Kalman(Solver):
         mean, variance = estimates[..., diffuse:-1], np.maximum(estimates[..., -1], 0.0)
         if diffuse:
             root, shape = final[d : d + diffuse, d:], variance.shape
-            effects = estimates.reshape(-1, columns + 1)[:, :diffuse] @ np.linalg.inv(root[:, :diffuse])
+            effects = estimates.reshape(-1, columns + 1)[:, :diffuse] @ np.linalg.inv(
+                root[:, :diffuse]
+            )
             mean = mean - (effects @ root[:, diffuse:]).reshape(*shape, -1)
             variance += np.einsum("ij,ij->i", effects, effects).reshape(shape)
         return mean, variance
@@ -162,12 +166,18 @@ class Kalman(Solver):
         self, process: Process, points: Points, signal: Signal, size: int, rng: np.random.Generator
     ) -> Array:
         """Matheron's rule: a prior draw, plus the smoothed gap between the data and that draw."""
-        data, own, lowering = self.data, self.points.design, self._lowering(process, points, [signal])
+        data, own, lowering = (
+            self.data,
+            self.points.design,
+            self._lowering(process, points, [signal]),
+        )
         model, weights = lowering.model(process), lowering.weights(process)
         series, rows = lowering.series(weights), len(lowering.timeline.steps)
         readouts = lowering.readouts(process, model, [signal, Signal(range(len(process.parts)))])
         means = split(model.values)[5][0 if own.group is None else own.group]
-        noise = by_group(process.noise, own) ** 2 + (0.0 if data.variance is None else data.variance)
+        noise = by_group(process.noise, own) ** 2 + (
+            0.0 if data.variance is None else data.variance
+        )
         centred = model._replace(values=model.values.copy())
         split(centred.values)[5][:] = 0.0
 
@@ -190,7 +200,9 @@ class Kalman(Solver):
                 drawn = whole[:, lowering.timeline.observed] * by_group(process.scale, own)
                 drawn += np.sqrt(noise) * rng.standard_normal(drawn.shape)
                 gaps = lowering.series(weights, np.ascontiguousarray((data.y - means - drawn).T))
-                mean, _ = self._smooth(process, lowering, widened(centred, count - 1), gaps, [signal])
+                mean, _ = self._smooth(
+                    process, lowering, widened(centred, count - 1), gaps, [signal]
+                )
                 block += mean[:, 0].T
         return draws
 
@@ -213,8 +225,10 @@ class Kalman(Solver):
         whitened = -found[rows, :columns] * np.sqrt(precision)[:, None]
         if method == SQUARE_ROOT:
             # That form has no gradient for a variance that is exactly zero, so take the limit.
-            variance = series.variance + lowering.timeline.spread(_TRACE / precision, 0.0)
-            diffusion = _TRACE / precision.max() / (np.ptp(self.data.t) or 1.0)
+            # This trace of variance balances its own effect against rounding errors.
+            trace = 2e-11 * np.cbrt(precision.max() / precision) / precision.max()
+            variance = series.variance + lowering.timeline.spread(trace, 0.0)
+            diffusion = trace.min() / (np.ptp(self.data.t) or 1.0)
             found, _ = differentiate(series._replace(variance=variance), diffusion)
         value, noise, step = found[rows, -3:].T
         beyond = np.cumsum((-value * by_group(process.scale, self.points.design))[::-1])[::-1]

@@ -42,12 +42,16 @@ class Lowering:
         if exposed or wanted.design.exposure is not None:
             if spacing:
                 raise ValueError("a kernel on a grid has no averages over exposures or intervals")
-            lengths = [np.zeros(len(p.t)) + _or(p.design.exposure, 0.0) for p in (solver.points, wanted)]
+            lengths = [
+                np.zeros(len(p.t)) + _or(p.design.exposure, 0.0) for p in (solver.points, wanted)
+            ]
             starts = ends - np.concatenate(lengths)
             self.track, self.lengths = tracks(starts, ends), ends - starts
             self.tracks, self.weighted = int(self.track.max(initial=-1)) + 1, True
             if self.tracks > MOST_TRACKS:
-                raise ValueError(f"{self.tracks:,} exposures overlap, and the limit is {MOST_TRACKS}")
+                raise ValueError(
+                    f"{self.tracks:,} exposures overlap, and the limit is {MOST_TRACKS}"
+                )
             extra.append(starts[self.track >= 0])
         self.timeline = make_timeline(t, np.concatenate(extra), spacing, not self.weighted)
 
@@ -79,7 +83,10 @@ class Lowering:
             (i, track, loading)
             for i, part in enumerate(process.parts)
             for block in part.blocks()
-            for track, loading in [*((-1, h) for h in block.loading), *enumerate([1.0] * self.tracks)]
+            for track, loading in [
+                *((-1, h) for h in block.loading),
+                *enumerate([1.0] * self.tracks),
+            ]
         ]
         return tuple(np.array(column) for column in zip(*found, strict=True))  # type: ignore[return-value]
 

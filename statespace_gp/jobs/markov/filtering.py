@@ -92,7 +92,7 @@ def forecast(model: Model, values: Array, horizon: int) -> tuple[Array, Array]:
     final = np.empty((m + 1, m + 1))
     _run(model, values, final=final)
     onward = model._replace(start=final[:m, m:].copy(), values=model.values.copy())
-    split(onward.values)[2][:] = np.triu(final[:m, :m]) + np.triu(final[:m, :m], 1).T
+    split(onward.values)[2][:] = final[:m, :m] @ final[:m, :m].T
     mean, variance = smooth(onward, np.full((horizon + 1, values.shape[1]), np.nan))
     return mean[1:], variance[1:]
 
