@@ -160,14 +160,11 @@ class GP:
                 np.array([default if v is None else v for v in vars(self)[stem].values()])
                 for stem, default in zip(_KINDS, (0.0, 0.0, 1.0), strict=True)
             )
-            mean[list(data.schema.absorbed)] = 0.0
-        elif self._absorbed(data):
-            mean = 0.0
         # The dense solver needs no approximations, but a kernel on a grid checks the times here.
         if any(leaf.approximate and (leaf.spacing or self.solver != "dense") for leaf in leaves):
             least = 0.0 if data.variance is None else float(data.variance.min(initial=math.inf))
             kernel = kernel.refined(min(np.atleast_1d(noise)) ** 2 + least, data.t)
-        return Process(kernel, noise, mean, scale)
+        return Process(kernel, noise, 0.0 if mean is None else mean, scale)
 
     def _for_groups(self, groups: tuple[str, ...]) -> GP:
         """The same model with a noise, mean and scale for each group."""
@@ -270,8 +267,7 @@ class GP:
         data = Data(axis, labels, np.empty(0), np.empty(0), None if observed else np.zeros(1))
         gp = self if observed else self.with_options(noise=None)
         prior = Posterior(gp, SOLVERS[self.solver](data, self.kernel), prior=True)
-        draws = prior.sample(labels, size, rng, observed=observed)
-        return draws + (self.mean or 0.0) * bool(self.kernel.diffuse)
+        return prior.sample(labels, size, rng, observed=observed)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, GP) and other.arguments() == self.arguments()
