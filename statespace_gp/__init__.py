@@ -17,6 +17,7 @@ _HOMES = {
     "Prediction": "inference.prediction",
     "canonical_expansion": "jobs.expansion",
     "compare": "jobs.compare",
+    "compare_models": "jobs.selection",
     "dirichlet_predictor": "jobs.dirichlet",
     "fit_many": "forecasting",
     "forecast": "forecasting",
@@ -29,7 +30,7 @@ _HOMES = {
     "rolling_evaluation": "forecasting",
     "smoothing_spline": "jobs.spline",
 }
-_MODULES = ("kernels", "priors", "spectral")
+_MODULES = ("kernels", "likelihoods", "priors", "spectral")
 
 __all__ = [*_HOMES, *_MODULES]
 

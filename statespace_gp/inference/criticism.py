@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,8 @@ from ..core.jit import entry
 from ..core.problem import Array
 from ..inputs import Labels, check_count
 from ..solvers.base import LOG_TAU, Surprises
-from .history import History
+from ..solvers.rolling import roll
+from .history import History, observe
 from .prediction import Prediction
 
 if TYPE_CHECKING:
@@ -191,17 +192,10 @@ class Criticism:
         if first >= n:
             raise ValueError(f"start must be less than the {n} observed values, got {first}")
         origins = np.arange(first, n, check_count(step, "step"))
-        past = History.of(self._history.kind(data.reordered(slice(first)), process.kernel), process)
-        moments = []
-        for last, origin in zip([first, *origins], origins, strict=False):
-            if past.state.time == math.inf:  # this solver, or exposures, must start again
-                past = History.of(past.kind(data.reordered(slice(origin)), process.kernel), process)
-            elif origin > last:
-                past = replace(past, state=past.advanced(data.reordered(slice(last, origin))))
-            moments.append(past.expect(data.reordered(slice(origin, origin + horizon))))
-        mean, variance = np.hstack(moments)
+        mean, variance = roll(self._history.solver, process, origins.tolist(), horizon)
         seen = np.repeat(origins, np.minimum(horizon, n - origins))
         rows = seen + np.arange(len(seen)) - np.searchsorted(seen, seen)
+        mean, variance = observe(process, data.reordered(rows), mean, variance)
         labels = data.observed_labels
         columns = {"origin": labels[seen - 1], "t": labels[rows], "ahead": rows - seen + 1}
         return pd.DataFrame(columns | {"y": data.y[rows], "mean": mean, "sd": np.sqrt(variance)})

@@ -253,6 +253,18 @@ class GP:
         gp = self.with_options(kernel=self.kernel.identified())
         return fit(gp.objective(t, y, yerr, **described), starts, rng, progress)
 
+    def mcmc(self, t: Any, y: Any = None, yerr: Any = None, **options: Any) -> Any:
+        """Sample the parameters' posterior by NUTS."""
+        from .sampling import mcmc
+
+        return mcmc(self, t, y, yerr, **options)
+
+    def prior_predictive(self, t: Any, y: Any = None, yerr: Any = None, **options: Any) -> Any:
+        """Draw parameters from their priors, and a path for each."""
+        from .sampling import prior_predictive
+
+        return prior_predictive(self, t, y, yerr, **options)
+
     def sample(
         self, t: Any, size: int | None = None, rng: Any = None, *, observed: bool = False
     ) -> Array:

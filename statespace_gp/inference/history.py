@@ -19,6 +19,13 @@ from .signals import whole_signal
 LATEST = 1000  # rows that set the step of a forecast, and that its plot shows
 
 
+def observe(process: Process, data: Data, mean: Array, variance: Array) -> tuple[Array, Array]:
+    """Turn the signal's moments at each of the data's points into those of the observation."""
+    design, errors = data.observed, 0.0 if data.variance is None else data.variance
+    noise = by_group(process.noise, design) ** 2 + errors
+    return mean + by_group(process.mean, design), variance + noise
+
+
 @dataclass(frozen=True, eq=False)
 class History:
     """Appending shares the earlier pieces, which are joined only when the past is asked about.
@@ -77,13 +84,7 @@ class History:
             return new.y, new.y
         whole = whole_signal(process, new.schema)
         (mean,), (variance,) = self.solver_for(points).predict(process, points, [whole])
-        variance += by_group(process.noise, points.design) ** 2
-        variance += 0.0 if new.variance is None else new.variance
-        return mean + by_group(process.mean, points.design), variance
-
-    def advanced(self, new: Data) -> State:
-        """The state after data that follow these."""
-        return Kalman(new, self.process.kernel, self.state).state(self.process)
+        return observe(process, new, mean, variance)
 
     def extended(self, new: Data, process_for: Callable[[Data], Process]) -> History:
         """`process_for` lets approximate kernels tighten to suit the new data."""
@@ -92,7 +93,8 @@ class History:
         if self._follows(Points(new.t, new.observed)) and (
             refined.kernel is process.kernel or refined.kernel.state_dim <= process.kernel.state_dim
         ):
-            state, pieces = self.advanced(new), self.pieces and (new, self.pieces)
+            state = Kalman(new, process.kernel, self.state).state(process)
+            pieces = self.pieces and (new, self.pieces)
             return History(process, state, self.count + len(new.t), latest.latest(LATEST), pieces)
         data = self._joined(new)
         return History.of(self.kind(data, process.kernel), process_for(data))

@@ -77,9 +77,7 @@ class Posterior(Criticism):
             like.schema.read(len(labels), like.axis, X, group, exposure),
         )
         if t is None:
-            design = type(design)(
-                *(b if a is None else a for a, b in zip(design, like.design, strict=True))
-            )
+            design = design.filled(like.design)
         like.schema.check(design, needs_X=needs_X)
         return labels, Points(
             times if design.exposure is None else times + design.exposure / 2, design

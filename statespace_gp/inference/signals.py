@@ -59,8 +59,8 @@ def check_derivative(
                     readout
                 ):
                     raise ValueError(
-                        f"{list(names)[i]!r} has {count or 'no'} derivative{'s' * (count != 1)}, so "
-                        f"derivative={order} does not exist: choose a smoother kernel or component"
+                        f"{list(names)[i]!r} has {count or 'no'} derivative{'s' * (count != 1)}, "
+                        f"so derivative={order} does not exist: choose a smoother component"
                     )
                 readout = readout @ F
 
@@ -74,7 +74,7 @@ def coefficient_table(history: History, means: list[int], level: float) -> pd.Da
     if not names:
         raise ValueError("there are no coefficients, because the data had no X")
     size = order + len(names) + len(means)
-    if final is None or means:
+    if not final.size or means:
         data = history.solver.data
         X, group, _ = data.design
         members = (np.zeros(len(data.labels)) if group is None else group)[:, None] == means

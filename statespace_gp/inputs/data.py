@@ -121,7 +121,8 @@ def join(pieces: Sequence[Data]) -> Data:
             [a if np.ndim(a) > 1 else np.full(n, 0 if a is None else a) for a, n in pairs]
         )
 
-    first, labels = pieces[0], [piece.labels for piece in pieces]
+    first = pieces[0]
+    labels: list[Any] = [piece.labels for piece in pieces]
     sizes, counts = [len(own) for own in labels], [len(piece.t) for piece in pieces]
     design = first.design
     if any(piece.design is not NO_DESIGN for piece in pieces):

@@ -1,4 +1,4 @@
-"""Read a series together with its regressors, groups and exposures, and check they can be told apart."""
+"""Read a series with its regressors, groups and exposures, and check they can be told apart."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def read_described(
             _check_index(values, other, name)
         if is_pandas(values, "DataFrame") and values.shape[1] > 1:
             t, y, yerr, X, group, exposure = _stack(t, y, yerr, X, group, exposure, like)
-    data = read_data(t, y, yerr=yerr, time_unit=time_unit, axis=like and like.axis)
+    data = read_data(t, y, yerr=yerr, time_unit=time_unit, axis=like.axis if like else None)
     if X is None and group is None and exposure is None and like is None:
         return data
 
@@ -118,7 +118,7 @@ def _describe(size: int, used: Any, X: Any, group: Any, order: int) -> Schema:
     schema = Schema(tuple(columns), groups)
     if len(schema.regressors) > MOST_REGRESSORS or len(groups) > MOST_GROUPS:
         raise ValueError(
-            f"the limits are {MOST_REGRESSORS:,} coefficients for X and {MOST_GROUPS:,} groups, got "
+            f"X may have {MOST_REGRESSORS:,} coefficients and y {MOST_GROUPS:,} groups, got "
             f"{len(schema.regressors):,} and {len(groups):,}"
         )
     if group is not None and not groups:

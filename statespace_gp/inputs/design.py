@@ -29,6 +29,10 @@ class Design(NamedTuple):
             return self
         return Design(*(None if values is None else values[rows] for values in self))  # type: ignore[arg-type]
 
+    def filled(self, other: Design) -> Design:
+        """Take from another design of the same rows whatever this one lacks."""
+        return self._replace(**{k: v for k, v in other._asdict().items() if getattr(self, k) is None})
+
 
 NO_DESIGN = Design()
 

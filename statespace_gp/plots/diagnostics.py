@@ -20,7 +20,7 @@ def plot_diagnostics(innovations: Any, left_out: Any, break_times: Any, break_z:
     z, history = innovations.standardised, innovations.history
     if len(z) < 3:
         raise ValueError(f"the plot needs 3 innovations, got {len(z)}")
-    rows = [["innovations"] * 2, ["quantiles", "correlations"], ["outliers", "breaks"]]
+    rows: Any = [["innovations"] * 2, ["quantiles", "correlations"], ["outliers", "breaks"]]
     figure, axes = plt.subplot_mosaic(rows, figsize=(9, 8), layout="constrained")
     limit: dict[str, Any] = {"color": "0.4", "linestyle": "--", "linewidth": 0.8}
     for name, title, labels, values in (

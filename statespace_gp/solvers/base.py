@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.problem import Array
+from ..core.problem import UNUSED, Array
 from ..inputs import NO_DESIGN, Data, Design
 from ..kernels import Kernel, Sum
 from ..model.tracing import Number
@@ -68,7 +68,7 @@ class State(NamedTuple):
     log_likelihood: float
     time: float = math.inf  # from which on it holds; never, if the solver cannot resume
     shift: float = 0.0
-    final: Array | None = None  # as the core gives it
+    final: Array = UNUSED  # as the core gives it
     delicate: bool = False  # whether it took the square-root form
 
 

@@ -142,7 +142,7 @@ class Dense(Solver):
         return self._value(self._factorise(process))
 
     def root(self, process: Process) -> Array:
-        return np.linalg.qr(self._factorise(process).whitened, "r")
+        return np.asarray(np.linalg.qr(self._factorise(process).whitened, "r"))
 
     def surprises(self, process: Process) -> Surprises:
         found = self._factorise(process)

@@ -33,7 +33,7 @@ def differentiated(kernel: Kernel, left: int, right: int) -> Covariance:
         if not kernel.stationary:  # there is another kink at the start
             reach = np.minimum(reach, np.where(t == 0, 1e-9, abs(t)))
         fitted = np.linalg.inv(chebyshev.chebvander(2 * _NODES - 1, len(_NODES) - 1))
-        weights = chebyshev.chebval(-1.0, chebyshev.chebder(fitted, order, 2.0))
+        weights: Any = chebyshev.chebval(-1.0, chebyshev.chebder(fitted, order, 2.0))
         step = side * reach
         return [(w / step**order, t + step * u) for w, u in zip(weights, _NODES, strict=True)]
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -33,17 +32,33 @@ _TRACKS_AT_ONCE = 3  # and of its states
 _TELLING = 1000
 
 
+def integrate_out(estimates: Array, root: Array, diffuse: int) -> tuple[Array, Array]:
+    """Turn the core's estimates into the targets' means and their variance.
+
+    The shapes are (points, signals, columns + 1) and, for one root or each point's, (..., c, c).
+    """
+    mean, variance = estimates[..., diffuse:-1], np.maximum(estimates[..., -1], 0.0)
+    if not diffuse:
+        return mean, variance
+    rows = estimates[..., :diffuse] if root.ndim > 2 else estimates.reshape(variance.size, -1)
+    effects = rows[..., :diffuse] @ np.linalg.inv(root[..., :diffuse, :diffuse])
+    mean = mean - (effects @ root[..., :diffuse, diffuse:]).reshape(mean.shape)
+    return mean, variance + np.einsum("...i,...i", effects, effects).reshape(variance.shape)
+
+
 class Kalman(Solver):
     """Given the state that `earlier` data left, it goes on from there."""
 
     def __init__(self, data: Data, kernel: Kernel, earlier: State | None = None) -> None:
         super().__init__(data, kernel)
         self.kernel, self.earlier = kernel, earlier
+        self._prepared: tuple[Lowering, Series] | None = None
 
-    @cached_property
-    def _prepared(self) -> tuple[Lowering, Series]:
-        lowering = Lowering(self, self.kernel, None, self.earlier)
-        return lowering, lowering.series(UNUSED)
+    def _prepare(self) -> tuple[Lowering, Series]:
+        if self._prepared is None:
+            lowering = Lowering(self, self.kernel, None, self.earlier)
+            self._prepared = lowering, lowering.series(UNUSED)
+        return self._prepared
 
     def _run(
         self,
@@ -55,7 +70,9 @@ class Kalman(Solver):
         """Give the log-likelihood and the method used, or say why there is none."""
         # A few points may not show the core how many digits the earlier ones needed.
         delicate = self.earlier and self.earlier.delicate and len(self.data.t) < _TELLING
-        deviance, method, singular = run(model, series, SQUARE_ROOT if delicate else LANES, *outputs)
+        deviance, method, singular = run(
+            model, series, SQUARE_ROOT if delicate else LANES, *outputs
+        )
         if math.isfinite(deviance):
             return -0.5 * (deviance + len(self.data.t) * LOG_TAU), method
         if singular >= 0:
@@ -68,20 +85,21 @@ class Kalman(Solver):
             "double precision"
         )
 
-    def _lower(self, process: Process) -> tuple[Lowering, Model, Series]:
-        lowering, series = self._prepared
+    def lower(self, process: Process) -> tuple[Lowering, Model, Series]:
+        """What the core needs in order to filter the data."""
+        lowering, series = self._prepare()
         if lowering.weighted:
             series = series._replace(weights=lowering.weights(process))
         return lowering, lowering.model(process), series
 
     def log_likelihood(self, process: Process) -> float:
-        return self._run(*self._lower(process))[0]
+        return self._run(*self.lower(process))[0]
 
     def evaluator(self, family: Family) -> Evaluator:
-        return Replay(*self._prepared, family)
+        return Replay(*self._prepare(), family)
 
     def state(self, process: Process) -> State:
-        lowering, model, series = self._lower(process)
+        lowering, model, series = self.lower(process)
         if sum(part.diffuse > 0 for part in process.parts) > 1 and not lowering.weighted:
             lowering = Lowering(self, self.kernel, self.points.take(slice(0)), self.earlier)
             series = lowering.series(UNUSED)  # from the data's start, where the trends are split
@@ -90,15 +108,17 @@ class Kalman(Solver):
         time = -math.inf if len(self.data.t) else math.inf
         if self.earlier:  # whose root the core has counted again
             d, time = len(model.start), self.earlier.time
-            *diffuse, last = np.abs(np.diagonal(self.earlier.final)[d:])  # type: ignore[arg-type]
+            *diffuse, last = np.abs(np.diagonal(self.earlier.final)[d:])
             value += self.earlier.log_likelihood + np.log(diffuse).sum() + 0.5 * last**2
         time = math.inf if lowering.tracks else self.data.t[-1:].max(initial=time)
-        return State(float(value), float(time), lowering.shift(process), final, method == SQUARE_ROOT)
+        return State(
+            float(value), float(time), lowering.shift(process), final, method == SQUARE_ROOT
+        )
 
     def root(self, process: Process) -> Array:
         final, design = self.state(process).final, self.points.design
         columns = self.order + (0 if design.X is None else design.X.shape[1]) + 1
-        return np.triu(final[-columns:, -columns:])  # type: ignore[index]
+        return np.triu(final[-columns:, -columns:])
 
     def _lowering(self, process: Process, points: Points, signals: Sequence[Signal]) -> Lowering:
         trends = {i for i, part in enumerate(process.parts) if part.diffuse}
@@ -136,15 +156,7 @@ class Kalman(Solver):
         for i, (_, regressors) in enumerate(signals):
             if len(regressors):
                 estimates[:, i, self.order + np.array(regressors)] -= design.X[:, regressors]  # type: ignore[index]
-        mean, variance = estimates[..., diffuse:-1], np.maximum(estimates[..., -1], 0.0)
-        if diffuse:
-            root, shape = final[d : d + diffuse, d:], variance.shape
-            effects = estimates.reshape(-1, columns + 1)[:, :diffuse] @ np.linalg.inv(
-                root[:, :diffuse]
-            )
-            mean = mean - (effects @ root[:, diffuse:]).reshape(*shape, -1)
-            variance += np.einsum("ij,ij->i", effects, effects).reshape(shape)
-        return mean, variance
+        return integrate_out(estimates, final[d:, d:], diffuse)
 
     def predict(
         self, process: Process, points: Points, signals: Sequence[Signal], derivative: int = 0
@@ -208,7 +220,7 @@ class Kalman(Solver):
 
     def surprises(self, process: Process) -> Surprises:
         """These are gradients: for each value, for its noise, and for a level's steps."""
-        lowering, _, series = self._lower(process)
+        lowering, _, series = self.lower(process)
         rows = lowering.timeline.observed
         if lowering.weighted:
             series = series._replace(weights=np.insert(series.weights, 0, 1.0, axis=1))

@@ -38,7 +38,7 @@ class Lowering:
             return
         self.wanted = wanted = wanted or Points(t[:0])
         ends = np.concatenate([t, wanted.t])
-        extra = [[earlier.time if earlier else data.start], wanted.t]
+        extra: list[Any] = [[earlier.time if earlier else data.start], wanted.t]
         if exposed or wanted.design.exposure is not None:
             if spacing:
                 raise ValueError("a kernel on a grid has no averages over exposures or intervals")
@@ -69,7 +69,7 @@ class Lowering:
             blocks = [_with_integrals(block, self.tracks) for block in blocks]
         grouped = isinstance(process.mean, np.ndarray)
         noise, mean = process.noise**2, process.mean + process.scale * self.shift(process)
-        moments = (0.0, 0.0) if grouped else (noise, mean)
+        moments: tuple[Any, Any] = (0.0, 0.0) if grouped else (noise, mean)
         model = assemble([*probe, *blocks], *moments, self.step, dtype)
         if grouped:
             rows = np.column_stack([np.outer(process.scale, model.values[-1, :-2]), noise, mean])
@@ -130,7 +130,7 @@ class Lowering:
         self, process: Process, model: Model, signals: Sequence[Signal], derivative: int = 0
     ) -> Array:
         part, track, loading = self._states(process)
-        readouts = np.array([loading * np.isin(part, signal.parts) for signal in signals], float)
+        readouts = np.array([loading * [i in s.parts for i in part.tolist()] for s in signals])
         for _ in range(derivative):
             readouts = readouts * (track < 0) @ split(model.values)[0]
         return readouts

@@ -197,3 +197,10 @@ def test_new_times_need_regressors_only_for_signals_that_include_them():
         posterior.forecast(2)
     with pytest.raises(ValueError, match=r"'day' must be one of \['a', 'b'\].* position 1"):
         posterior.forecast(2, X={"day": ["a", "c"]})
+
+
+@pytest.mark.parametrize("design", ["X", "drift", "group"])
+def test_backtests_agree(design):
+    gp, data = problem("trend", design)
+    fast, dense = (gp.with_options(solver=s).condition(**data) for s in ("kalman", "dense"))
+    assert_allclose(fast.backtest(3, step=2), dense.backtest(3, step=2), 1e-7)
