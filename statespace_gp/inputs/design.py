@@ -31,7 +31,9 @@ class Design(NamedTuple):
 
     def filled(self, other: Design) -> Design:
         """Take from another design of the same rows whatever this one lacks."""
-        return self._replace(**{k: v for k, v in other._asdict().items() if getattr(self, k) is None})
+        return self._replace(
+            **{k: v for k, v in other._asdict().items() if getattr(self, k) is None}
+        )
 
 
 NO_DESIGN = Design()
