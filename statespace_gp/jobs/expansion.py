@@ -41,15 +41,25 @@ class _FromRest(Term):
         return [self._started(block) if block.diffuse else block for block in self.kernel.blocks()]
 
     def _started(self, block: Block) -> Block:
+        from scipy.linalg import expm
+
         if self.first < 0:
             raise ValueError(
                 "t must not be before time 0 (for dates, the first), where a Trend starts from "
                 f"rest, got {self.first:g}"
             )
-        integrals = np.arange(block.diffuse)[::-1]
-        scales = self.first**integrals / [math.factorial(k) for k in integrals]
-        gained = self.first * np.outer(scales, scales) / (integrals[:, None] + integrals + 1)
-        return block._replace(diffuse=0, initial=block.diffusion[-1][-1] * gained)
+        # The entries of P, with a one after them, follow a linear equation of their own.
+        F, W, P = block.matrices()
+        one, step = np.eye(len(F)), block.spacing
+        rates = np.kron(F, one) + np.kron(one, F) + step * np.kron(F, F)
+        rates = np.vstack([np.column_stack([rates, W.ravel()]), np.zeros(F.size + 1)])
+        if step:
+            flow = np.linalg.matrix_power(
+                np.eye(len(rates)) + step * rates, round(self.first / step)
+            )
+        else:
+            flow = expm(self.first * rates)
+        return block._replace(diffuse=0, initial=(flow[:-1] @ np.append(P, 1)).reshape(F.shape))
 
     def covariance(self, lag: Array) -> Array:
         return self.kernel.covariance(lag)
@@ -203,6 +213,9 @@ def canonical_expansion(
         raise ValueError(f"method must be 'pugachev' or 'karhunen-loeve', got {method!r}")
     terms = None if terms is None else check_count(terms, "terms")
     gp = model if isinstance(model, GP) else GP(model, noise=0.0)
+    for leaf in gp.kernel.leaves():
+        if not (leaf.stationary or leaf.diffuse):
+            raise ValueError(f"model must be a process in time alone, but {leaf!r} needs X")
     axis = read_times(t, gp.time_unit)
     labels = axis.labels(t)
     grid = read_data(labels, np.zeros(len(labels)), yerr=0.0, axis=axis)

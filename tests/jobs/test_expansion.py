@@ -77,6 +77,16 @@ def test_karhunen_loeve_terms_are_the_dense_eigenpairs(kernel, n):
     assert expansion.coefficients(path) == pytest.approx(np.arange(12.0), abs=1e-5)
 
 
+@pytest.mark.parametrize("first", [3.0, 2000.0])
+@pytest.mark.parametrize(
+    "kernel", [K.Trend(3, 1.0), K.DampedTrend(1.0, 3.0), K.DiscreteTrend(2, 1.0)], ids=repr
+)
+def test_every_trend_starts_from_rest_at_time_zero(kernel, first):
+    t = first + np.array([0.0, 1, 2, 500, 1000])
+    expansion = sg.canonical_expansion(kernel, t, 1)
+    assert expansion.kernel(t[:1], t) == pytest.approx(dense(kernel, t[:1], t), rel=1e-9)
+
+
 def test_a_kernel_of_finite_rank_has_that_many_terms():
     kernel = K.Cosine(1.0, 3.0) + K.Constant(2.0)
     expansion = sg.canonical_expansion(kernel, T, method=KL)
@@ -101,6 +111,7 @@ def test_dates_and_kernels_on_a_grid_are_expanded_in_full(method):
         ((KERNELS[0], T, 3, "fourier"), "method must be"),
         ((KERNELS[0], [1.0], 3, KL), "at least two times"),
         ((K.Matern32(1.0), T), "matern32.lengthscale"),
+        ((K.Drifting("price", 1.0), T), "needs X"),
         ((KERNELS[2], [-1.0, 1.0], 1, KL), "before time 0"),
     ],
 )

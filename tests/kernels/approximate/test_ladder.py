@@ -74,3 +74,20 @@ def test_draws_have_the_functions_covariance():
     t = np.array([0.0, 1e-3, 1.0, 4.0, 30.0])
     draws = sg.GP(CAUCHY).sample(t, size=20_000, rng=0)
     assert np.cov(draws.T) == pytest.approx(CAUCHY(t[:, None] - t), abs=0.1)
+
+
+def test_the_dense_solver_takes_noise_that_no_approximation_can():
+    gp = sg.GP(K.SquaredExponential(1.0, 3.0), noise=1e-6, solver="dense")
+    assert gp.condition(T, np.sin(T / 3)).predict([9.0]).mean == pytest.approx(np.sin(3), abs=1e-4)
+
+
+# The last derivative that the form keeps has the least accurate variance, as the docs say.
+@pytest.mark.parametrize(("derivative", "error"), [(1, 0.001), (2, 0.05)])
+def test_the_squared_exponentials_derivatives_match_the_closed_form(derivative, error):
+    kernel, new = K.SquaredExponential(1.0, 1.0), T[::9] + 0.03
+    y, r = draw(kernel, 0.1), new[:, None] - T
+    cross = (-r if derivative == 1 else r * r - 1) * kernel(r)
+    weights = np.linalg.solve(kernel(T[:, None] - T) + 0.01 * np.eye(len(T)), cross.T)
+    found = sg.GP(kernel, noise=0.1).condition(T, y).predict(new, derivative=derivative)
+    assert found.var == pytest.approx(2 * derivative - 1 - (cross.T * weights).sum(0), rel=error)
+    assert np.abs((found.mean - y @ weights) / found.sd).max() < 0.01
