@@ -1,14 +1,14 @@
 """The backward pass of the covariance form, for floats or lanes: gradients, or smoothing.
 
 To first order the log-likelihood is -(log det + tr(C G)) / 2, for a matrix C of `weights`. The
-pass carries the *adjoint* [B R]: twice the gradient with respect to P, and the gradient with
-respect to M. In Durbin and Koopman's symbols R = r and B = r r' - N.
+pass carries the upper triangle of the *adjoint* [B R]: twice the gradient with respect to P, and
+the gradient with respect to M. In Durbin and Koopman's symbols R = r and B = r r' - N.
 
 Smoothing is the same recursion with C = I and the term r r' left out (`coupling` zero). The
 smoothed state then has mean M + P R and covariance P + P B P.
 """
 
-from .algebra import add, dot, mirror, transform
+from .algebra import add_row, add_small_product, dot, transform, unfold
 from .feed import Chunk
 from .filter import record
 from .jit import inlined, loop, unrolled
@@ -28,97 +28,114 @@ def _undo_update(
     k: int,
     spare: Matrix,
 ) -> None:
-    d, columns = adjoint.rows, weights.rows
+    d, size = adjoint.shape
     w, precision = entry[d, :], entry[d + 1, 0]
     # q = [g, u]: u is minus the gradient for the data, and g = R v / s - B P h / s.
-    z, q = spare[0, : d + columns], spare[1, : d + columns]
-    for j in range(d + columns):
-        z[j] = w[j] * precision * (-1.0 if j < d else -coupling)
+    z, q = spare[0, :size], spare[1, :size]
     for i in range(d):
-        q[i] = dot(z, adjoint[i, :])
-    for c in range(columns):
-        q[d + c] = dot(z[:d], adjoint[:, d + c]) - precision * dot(weights[c, :], w[d:])
-        bar.values[c, k] = 0.0 - q[d + c]
-    curvature = 0.5 * (dot(z, q) - precision)
-    bar.noise[k] = curvature
-    for index in range(model.support.size):
+        z[i], q[i] = 0.0 - w[i] * precision, 0.0
+    for c in range(d, size):
+        z[c] = -coupling * w[c] * precision
+        q[c] = 0.0 - precision * dot(weights[c - d, :], w[d:])
+    curvature = 0.0 - precision
+    for i in range(d):
+        own = z[i]
+        total = q[i] + adjoint[i, i] * own
+        for j in range(i + 1, size):
+            entry_ij = adjoint[i, j]
+            total += entry_ij * z[j]
+            q[j] += entry_ij * own
+        q[i] = total
+        curvature += own * total
+    for c in range(d, size):
+        bar.values[c - d, k] = 0.0 - q[c]
+        curvature += z[c] * q[c]
+    curvature = bar.noise[k] = 0.5 * curvature
+    for index in range(model.support.size if coupling else 0):
         i = model.support[index]
-        bar.loading[index, k] = dot(q, entry[i, :]) + z[i]
+        bar.loading[index, k] = z[i] + dot(q[:i], entry[:, i]) + dot(q[i:], entry[i, i:])
     for index in range(model.support.size):
         q[model.support[index]] += curvature * loading[index]
     for index in range(model.support.size):
-        i = model.support[index]
-        add(adjoint[i, :], loading[index], q)
-        add(adjoint[:, i], loading[index], q)
+        i, h = model.support[index], loading[index]
+        for j in range(i + 1):
+            adjoint[j, i] += h * q[j]
+        for j in range(i, size):
+            adjoint[i, j] += h * q[j]
+
+
+@inlined
+def _add_outer(out: Matrix, a: Matrix, b: Matrix) -> None:
+    """out += a b', where only the size of `out` is unrolled."""
+    for k in range(a.cols):
+        for i in range(out.rows):
+            for j in range(out.cols):
+                out[i, j] += a[i, k] * b[j, k]
 
 
 @unrolled
-def _undo_columns(
-    size: int, start: int, pair: Matrix, bar: Matrix, adjoint: Matrix, spare: Matrix
+def _undo_block(
+    size: int, start: int, pair: Matrix, bar: Matrix, adjoint: Matrix, before: Matrix, spare: Matrix
 ) -> None:
-    """The gradient for Q is B / 2. Then B becomes B A."""
-    Q_bar = reshape(bar[size * size :], size, size)
-    for i in range(size):
+    """The gradient for Q is B / 2, and that for A is [B A, R] [P, M]'. Then B = A' B A, R = A' R.
+
+    Later blocks come first, so the entries to the right of this one already hold B A.
+    """
+    own, stop, column = slice(start, start + size), start + size, spare[3, :]
+    above, beside = adjoint[:start, own].T, adjoint[own, stop:]
+    A, moved = reshape(pair, size, size), local(spare[0, :], size, size)
+    unfold(adjoint[own, own], moved)
+    for i in range(size if before.rows else 0):
         for j in range(size):
-            Q_bar[i, j] = 0.5 * adjoint[start + i, start + j]
-    transform(size, reshape(pair, size, size).T, adjoint[:, start : start + size].T, spare)
-
-
-@unrolled
-def _undo_rows(
-    size: int,
-    start: int,
-    pair: Matrix,
-    bar: Matrix,
-    adjoint: Matrix,
-    before: Matrix,
-    spare: Matrix,
-) -> None:
-    """The gradient for A is [B A, R] [P, M]'. Then both are multiplied by A'."""
-    A_bar = local(spare, size, size)
-    A_bar[:, :] = 0.0
-    for column in range(before.cols):
-        for i in range(size):
-            for j in range(size):
-                A_bar[i, j] += adjoint[start + i, column] * before[start + j, column]
-    reshape(bar, size, size)[:, :] = A_bar
-    transform(size, reshape(pair, size, size).T, adjoint[start : start + size, start:], spare)
+            bar[(size + i) * size + j] = 0.5 * moved[i, j]
+    transform(A.T, moved, moved, column)
+    for i in range(size):
+        for j in range(i, size):
+            adjoint[start + i, start + j] = dot(moved[i, :], A[:, j])
+    if before.rows:
+        A_bar, P = local(spare[1, :], size, size), local(spare[2, :], size, size)
+        unfold(before[own, own], P)
+        A_bar[:, :] = 0.0
+        add_small_product(A_bar, moved.T, P)
+        _add_outer(A_bar, above, before[own, :])
+        _add_outer(A_bar, beside, before[own, stop:])
+        reshape(bar, size, size)[:, :] = A_bar
+    moved[:, :] = A.T
+    transform(moved, above, above, column)
+    transform(moved, beside, beside, column)
 
 
 @inlined
 def _undo_predict(
     model: Model, pairs: Matrix, bars: Matrix, adjoint: Matrix, before: Matrix, spare: Matrix
 ) -> None:
-    for sweep in range(2):
-        first = 0
-        for block in range(model.spacing.size):
-            start = model.edges[block]
-            size = model.edges[block + 1] - start
-            if sweep == 0:
-                _undo_columns(size, start, pairs[first:], bars[first:], adjoint, spare)
-            else:
-                _undo_rows(size, start, pairs[first:], bars[first:], adjoint, before, spare)
-            first += 2 * size * size
-    mirror(adjoint)
+    first = pairs.cols
+    for block in range(model.spacing.size - 1, -1, -1):
+        start = model.edges[block]
+        size = model.edges[block + 1] - start
+        first -= 2 * size * size
+        _undo_block(size, start, pairs[first:], bars[first:], adjoint, before, spare)
 
 
 @inlined
 def _read(
     readout: Matrix, weights: Matrix, entry: Matrix, adjoint: Matrix, out: Matrix, spare: Matrix
 ) -> None:
-    """Fill `out` with a readout's smoothed means, then its smoothed and filtered variances."""
+    """Fill `out` with a readout's smoothed means and variance, its filtered variance, and the
+    variance that the point removed from it."""
     d, columns = adjoint.rows, adjoint.cols - adjoint.rows
     row, own = spare[0, : d + columns], spare[1, :d]
     row[:] = 0.0
     for i in range(d):
         own[i] = readout[i] * weights[i] if weights.cols else readout[i]
         if readout[i] != 0.0:
-            add(row, own[i], entry[i, :])
+            add_row(row, own[i], entry, i)
     for c in range(columns):
         out[c] = row[d + c] + dot(row[:d], adjoint[:, d + c])
-    variance = out[columns + 1] = dot(own, row)
+    variance, shared = dot(own, row), dot(own, entry[d, :])
+    out[columns + 1], out[columns + 2] = variance, shared * shared * entry[d + 1, 0]
     for i in range(d):
-        variance += row[i] * dot(row[:d], adjoint[i, :])
+        variance += row[i] * (row[i] * adjoint[i, i] + 2.0 * dot(row[:i], adjoint[:, i]))
     out[columns] = variance
 
 
@@ -139,16 +156,16 @@ def retreat(
 
     With no readouts, any estimates are -v and 1 / s.
     """
-    d, adjoint, spare = adjoint.rows, packed(adjoint), packed(spare)
+    (d, size), adjoint, spare = adjoint.shape, packed(adjoint), packed(spare)
     coupling = 0.0 if readouts.rows else 1.0
     for k in range(count - 1, -1, -1):
-        before, after = record(history, k, adjoint, d), record(history, k + 1, adjoint, d)
-        out = reshape(estimates[:, k], readouts.rows, weights.rows + 2)
+        before, after = record(history, k, d, size), record(history, k + 1, d, size)
+        out = reshape(estimates[:, k], readouts.rows, weights.rows + 3)
         for r in range(readouts.rows):
             _read(readouts[r, :], chunk.weights[:, k], after, adjoint, out[r, :], spare)
         if estimates.rows and not readouts.rows:
             estimates[: weights.rows, k] = after[d, d:]
             estimates[weights.rows, k] = after[d + 1, 0]
         _undo_update(model, chunk.loading[:, k], after, weights, coupling, adjoint, bar, k, spare)
-        needed = before[:, : 0 if readouts.rows else before.cols]
-        _undo_predict(model, chunk.table[:, k], bar.table[:, k], adjoint, needed, spare[0, :])
+        needed = before[: 0 if readouts.rows else d, :]
+        _undo_predict(model, chunk.table[:, k], bar.table[:, k], adjoint, needed, spare)

@@ -31,11 +31,20 @@ def add_diagonal(out: Matrix, value: float) -> None:
 
 
 @inlined
-def mirror(out: Matrix) -> None:
-    """Copy the upper triangle into the lower."""
-    for i in range(1, out.rows):
-        for j in range(i):
-            out[i, j] = out[j, i]
+def unfold(upper: Matrix, out: Matrix) -> None:
+    """Fill `out` with the symmetric matrix that has this upper triangle."""
+    for i in range(out.rows):
+        for j in range(i, out.rows):
+            out[i, j] = out[j, i] = upper[i, j]
+
+
+@inlined
+def add_row(out: Matrix, scale: float, upper: Matrix, i: int) -> None:
+    """out += scale times row i of the symmetric matrix that has this upper triangle."""
+    for j in range(i):
+        out[j] += scale * upper[j, i]
+    for j in range(i, out.cols):
+        out[j] += scale * upper[i, j]
 
 
 @inlined
@@ -78,15 +87,15 @@ def product(out: Matrix, a: Matrix, b: Matrix) -> None:
 
 
 @inlined
-def transform(size: int, a: Matrix, out: Matrix, spare: Matrix) -> None:
-    """out = a out, where a is size x size."""
-    column = local(spare, 1, size)
-    for j in range(out.cols):
-        for i in range(size):
-            column[i] = out[i, j]
-        for i in range(size):
+def transform(a: Matrix, b: Matrix, out: Matrix, spare: Matrix) -> None:
+    """out = a b, where a is square and of an unrolled size, and `out` may be b."""
+    column = local(spare, 1, a.rows)
+    for j in range(b.cols):
+        for i in range(a.rows):
+            column[i] = b[i, j]
+        for i in range(a.rows):
             total = a[i, 0] * column[0]
-            for k in range(1, size):
+            for k in range(1, a.rows):
                 total += a[i, k] * column[k]
             out[i, j] = total
 

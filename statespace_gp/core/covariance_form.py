@@ -1,30 +1,33 @@
 """Runs the covariance form over a whole series, in one lane or several, and judges its accuracy.
 
-The forward pass leaves a checkpoint at the start of each stretch. The backward pass filters each
-stretch again from there, so that its history is still in the cache when it is read.
+The series is cut into one stretch for each lane, and the stretches into chunks. The forward pass
+leaves a checkpoint at the start of each chunk. The backward pass filters each chunk again from
+there, so that its history is still in the cache when it is read.
 """
 
 import math
 from typing import NamedTuple
 
 from .adjoint import retreat
-from .algebra import ROUNDING, add, add_diagonal, add_product, dot, factorise, mirror, product
+from .algebra import ROUNDING, add, add_diagonal, add_product, dot, product, unfold
 from .feed import Chunk, Feed, load, make_tally, settle, unload
 from .filter import Totals, advance
 from .jit import inlined, loop, routine
 from .lanes import WIDTH
 from .matrix import Matrix, empty, reshape, view, wide, zeros
-from .problem import Model, split
+from .problem import split
 from .stretches import REFERENCE, join, pull_back
 
-CHUNK = 32 * WIDTH  # slots that the forward pass loads at once
+CHUNK = 32 * WIDTH  # slots that are usually loaded at once
 MOST_LOSS = 1e7  # the factor by which rounding errors may grow before a result is rejected
 
 
 class Plan(NamedTuple):
-    width: int  # stretches filtered at once
+    width: int  # stretches, which are filtered at once
     length: int  # of a stretch
-    stretches: int
+    span: int  # of a chunk, along a stretch
+    chunks: int
+    returning: bool  # whether a backward pass follows
 
 
 class Pass(NamedTuple):
@@ -34,7 +37,10 @@ class Pass(NamedTuple):
     loss: float
     widest: float
     checkpoints: Matrix
+    unsettled: int  # how many of them, after the first, still depend on where their stretch began
+    history: Matrix  # with one lane, of the last chunk
     links: Matrix
+    spare: Matrix
 
 
 @inlined
@@ -43,41 +49,41 @@ def _in_lanes(chunk: Chunk) -> Chunk:
     return Chunk(table, loading, noise, present, wide(chunk.values), wide(chunk.weights))
 
 
-@inlined
+@loop
 def _advance(
-    model: Model,
-    chunk: Chunk,
-    count: int,
-    width: int,
-    state: Matrix,
-    history: Matrix,
-    spare: Matrix,
+    feed: Feed, plan: Plan, index: int, history: Matrix, sums: Matrix, spare: Matrix
 ) -> Totals:
-    if width == 1:
-        return advance(model, chunk, count, state, history, spare)
-    return advance(model, _in_lanes(chunk), count, wide(state), wide(history), wide(spare))
+    """Load and filter a chunk."""
+    model, chunk, count = feed.model, feed.chunk, _count(plan, index)
+    load(feed, index * plan.span, count, plan.width, plan.length)
+    if plan.width == 1:
+        return advance(model, chunk, count, history, sums, spare)
+    return advance(model, _in_lanes(chunk), count, wide(history), wide(sums), wide(spare))
 
 
-@inlined
+@loop
 def _retreat(
-    model: Model,
-    chunk: Chunk,
+    feed: Feed,
+    plan: Plan,
     count: int,
-    width: int,
-    history: Matrix,
+    found: Pass,
     weights: Matrix,
     adjoint: Matrix,
     bar: Chunk,
     readouts: Matrix,
     estimates: Matrix,
-    spare: Matrix,
 ) -> None:
-    if width == 1:
+    model, chunk, history, spare = feed.model, feed.chunk, found.history, found.spare
+    if plan.width == 1:
         retreat(model, chunk, count, history, weights, adjoint, bar, readouts, estimates, spare)
     else:
-        chunk_, history_, bar_ = _in_lanes(chunk), wide(history), _in_lanes(bar)
-        outputs = wide(estimates), wide(spare)
-        retreat(model, chunk_, count, history_, weights, wide(adjoint), bar_, readouts, *outputs)
+        inputs = _in_lanes(chunk), count, wide(history), weights, wide(adjoint)
+        retreat(model, *inputs, _in_lanes(bar), readouts, wide(estimates), wide(spare))
+
+
+@inlined
+def _count(plan: Plan, index: int) -> int:
+    return min(plan.span, plan.length - index * plan.span)
 
 
 @loop
@@ -90,7 +96,7 @@ def _forget(means: Matrix, peaks: Matrix) -> int:
     for i in range(means.rows):
         for j in range(means.cols):
             peaks[i, j] = max(peaks[i, j], abs(means[i, j]))
-            if abs(means[i, j]) <= 1e-20 * peaks[i, j]:
+            if abs(means[i, j]) <= 1e-17 * peaks[i, j]:
                 means[i, j] = 0.0
             else:
                 used = max(used, j + 1)
@@ -112,83 +118,122 @@ def _take_root(state: Matrix, bulk: Matrix, targets: int, n: int, root: Matrix) 
     return loss
 
 
+@loop
+def _join_all(
+    initial: Matrix,
+    lanes: Matrix,
+    sums: Matrix,
+    starts: Matrix,
+    links: Matrix,
+    bulk: Matrix,
+    spare: Matrix,
+) -> tuple[float, float]:
+    """Join the stretches in order, leaving the final state in `spare`.
+
+    Return what the log determinant gains, and the loss. `starts` receives the true ones.
+    """
+    d, width, size = initial.rows, links.rows, initial.rows + bulk.cols
+    full = d + sums.rows
+    state, stretch, rest = (
+        spare[:size, :size],
+        spare[size : size + full, :full],
+        spare[size + full :, :],
+    )
+    log_determinant = loss = 0.0
+    for j in range(width):
+        stretch[:d, :], stretch[d:, d:] = lanes[:, j::width], sums[:, j::width]
+        if j == 0:
+            state[:, :] = stretch
+        else:
+            starts[:, j::width], link = state, reshape(links[j, :], d, full)
+            log_determinant += join(state, stretch, initial, link, rest)
+            for i in range(d):
+                loss = max(loss, 0.01 * initial[i, i] * abs(link[i, size + i]))
+        for c in range(size - d):
+            bulk[c] += max(-sums[c, c * width + j], -stretch[d + c, d + c])
+    return log_determinant, loss
+
+
 @routine
 def forward(feed: Feed, plan: Plan, final: Matrix) -> Pass:
     model, width, n = feed.model, plan.width, feed.series.values.shape[0]
-    initial, d, size = split(view(model.values))[2], model.start.shape[0], sum(model.start.shape)
-    state = zeros(size, size)
-    state[:d, :d], state[:d, d:] = initial, view(model.start)
-    root, earlier = final[d:, d:], view(feed.series.earlier)
+    initial, (d, columns) = split(view(model.values))[2], model.start.shape
+    live = columns if width == 1 else columns + d
+    size, full, kept = d + columns, d + live, plan.chunks if plan.returning else 1
+    current, sums = zeros(1, (d + 2) * full * width), zeros(live + d + 1, live * width)
+    lanes = reshape(current, d, full * width)
+    sums, peaks, bulk = sums[:live, :], sums[live : live + d, :], sums[live + d, :columns]
+    checkpoints, links = empty(kept, (d + 2) * size * width), empty(width, d * full)
+    history = empty(plan.span + 1 if plan.returning else 0, checkpoints.cols)
+    spare = empty(size + full + d + 4, full + d)
+    work = empty(4, max(size, feed.expansion.spare.cols) * width)
+
+    earlier, first = view(feed.series.earlier), lanes[:, ::width]
+    first[:, :d], first[:, d:size] = initial, view(model.start)
     if earlier.rows:
-        state[:d, d:] = earlier[:d, d:]
-        product(state[:d, :d], earlier[:d, :d], earlier[:d, :d].T)
-        add_product(state[d:, d:], -1.0, earlier[d:, d:].T, earlier[d:, d:])
-    full = size if width == 1 else size + d
-    lanes, peaks = empty(full, full * width), zeros(d, (full - d) * width)
-    stretch, spare = empty(full, full), empty(d + 2, (full + d) * width)
-    checkpoints = empty(plan.stretches, d * size)
-    links = empty(plan.stretches, d * full if width > 1 else 0)
-    reference = zeros(d, d)
-    add(reference, REFERENCE, initial)
-    bulk = zeros(1, size - d)  # the magnitudes that were summed to make the diagonal of G
-    for c in range(size - d):
-        bulk[c] = -state[d + c, d + c]
-    log_determinant = widest = sharpest = loss = 0.0
+        first[:, d:size] = earlier[:, d:]
+        product(first[:, :d], earlier[:, :d], earlier[:, :d].T)
+        add_product(
+            sums[:columns, : columns * width : width], -1.0, earlier[d:, d:].T, earlier[d:, d:]
+        )
+    for j in range(1, width):
+        add(lanes[:, j : d * width : width], REFERENCE, initial)
+        add_diagonal(lanes[:, size * width + j :: width], 1.0)
 
-    for first in range(0, plan.stretches, width):
-        if width == 1:
-            lanes[:, :] = state
-        else:
-            wide(lanes)[:, :] = 0.0
-            wide(lanes)[:d, :d] = reference
-            add_diagonal(wide(lanes)[:d, size:], 1.0)
-        live = full
-        for done in range(0, plan.length, CHUNK // width):
-            count = min(CHUNK // width, plan.length - done)
-            load(feed, first * plan.length + done, count, width, plan.length)
-            part = lanes[:live, : live * width]
-            totals = _advance(model, feed.chunk, count, width, part, spare[:0, :], spare)
-            log_determinant += totals.log_determinant
-            widest, sharpest = max(widest, totals.widest), max(sharpest, totals.sharpest)
-            live = max(size, d + (_forget(part[:d, d * width :], peaks) + width - 1) // width)
-        for j in range(width):
-            reshape(checkpoints[first + j, :], d, size)[:, :] = state
-            stretch[:, :] = lanes[:, j::width]
-            if width == 1:
-                state[:, :] = stretch
-            else:
-                link = reshape(links[first + j, :], d, full)
-                log_determinant += join(state, stretch, reference, link, spare)
-                for i in range(d):
-                    loss = max(loss, 0.01 * initial[i, i] * abs(link[i, size + i]))
-            for c in range(size - d):
-                raw = max(-lanes[d + c, (d + c) * width + j], -stretch[d + c, d + c])
-                bulk[c] = raw if width == 1 else bulk[c] + raw
+    log_determinant = widest = sharpest = 0.0
+    unsettled = 0
+    for index in range(plan.chunks):
+        if index < kept:
+            reshape(checkpoints[index, :], d, size * width)[:, :] = lanes
+            unsettled = index if live > columns else unsettled
+        keep = plan.returning and width == 1 and index == plan.chunks - 1
+        if keep:
+            history[0, :] = current
+        part = sums[:live, : live * width]
+        totals = _advance(feed, plan, index, history if keep else current, part, work)
+        if keep:
+            current[:] = history[_count(plan, index), :]
+        log_determinant += totals.log_determinant
+        widest, sharpest = max(widest, totals.widest), max(sharpest, totals.sharpest)
+        used = _forget(lanes[:, d * width : (d + live) * width], peaks)
+        live = max(columns, (used + width - 1) // width)
 
-    loss = max(
-        loss, widest * sharpest, _take_root(state[d:, d:], bulk, feed.series.targets, n, root)
+    starts = reshape(checkpoints[0, :], d, size * width)
+    gained, loss = _join_all(initial, lanes, sums, starts, links, bulk, spare)
+    final[:d, :] = spare
+    cancelled = _take_root(spare[d:, d:], bulk, feed.series.targets, n, final[d:, d:])
+    loss = max(max(loss, widest * sharpest), cancelled)
+    return Pass(
+        log_determinant + gained, loss, widest, checkpoints, unsettled, history, links, work
     )
-    mirror(state)
-    factorise(state[:d, :d], final[:d, :d], spare[0, :])
-    final[:d, d:] = state[:d, d:]
-    return Pass(log_determinant, loss, widest, checkpoints, links)
 
 
 @loop
-def _deliver(feed: Feed, found: Pass, slots: int, estimates: Matrix, out: Matrix) -> bool:
-    """Copy a chunk's estimates to their points; say whether their variances can be trusted."""
+def _deliver(
+    feed: Feed, found: Pass, slots: int, estimates: Matrix, extremes: Matrix, out: Matrix
+) -> bool:
+    """Copy a chunk's estimates to their points; say whether their variances can be trusted.
+
+    `extremes` keeps the most variance that a point removed from each readout, and the largest
+    reciprocal of what it had left.
+    """
     fields = feed.chunk.values.rows + 1
     trusted = True
-    for r in range(out.cols // fields):
-        own = estimates[r * (fields + 1) :, :]
+    for r in range(extremes.cols):
+        own, removed, sharpest = estimates[r * (fields + 2) :, :], extremes[0, r], extremes[1, r]
         for slot in range(slots):
             if feed.point[slot] < out.rows:
                 out[feed.point[slot], r * fields : (r + 1) * fields] = own[:fields, slot]
                 smoothed, filtered = own[fields - 1, slot], own[fields, slot]
-                # N has a relative error of about eps * loss, and is multiplied by P twice.
-                error = ROUNDING * filtered * max(found.loss, filtered / abs(smoothed))
-                known = feed.chunk.noise[slot] == 0.0 and abs(filtered) < 1e-15 * found.widest
-                trusted &= known or not error > 1e-8 * smoothed
+                removed = max(removed, own[fields + 1, slot])
+                if feed.chunk.noise[slot] != 0.0 or not abs(filtered) < 1e-15 * found.widest:
+                    # N has a relative error of about eps * loss, and is multiplied by P twice.
+                    inverse = 1.0 / (abs(smoothed) + 1e-300)
+                    error = ROUNDING * filtered * max(found.loss, filtered * inverse)
+                    trusted &= not error > 1e-8 * smoothed
+                    sharpest = max(sharpest, inverse if own[fields + 1, slot] else 0.0)
+        extremes[0, r], extremes[1, r] = removed, sharpest
+        trusted &= not ROUNDING * removed * sharpest > 1e-6
     return trusted
 
 
@@ -203,40 +248,42 @@ def backward(
     out: Matrix,
 ) -> bool:
     """Fill the gradient or, given readouts, `out`; say whether the result can be trusted."""
-    model, chunk, width, length = feed.model, feed.chunk, plan.width, plan.length
+    model, chunk, width = feed.model, feed.chunk, plan.width
+    checkpoints, history, work = found.checkpoints, found.history, found.spare
     d, columns = model.start.shape
-    size, slots, coupling = d + columns, length * width, 0.0 if readouts.rows else 1.0
-    weights = empty(columns, columns)
+    size, coupling = d + columns, 0.0 if readouts.rows else 1.0
+    tally, extremes = make_tally(feed, gradient), zeros(2, readouts.rows)
+    estimates = empty(max(readouts.rows, min(out.rows, 1)) * (columns + 3), chunk.noise.cols)
+    rows = zeros(4 * d + columns, size * width)
+    adjoint, carried, peaks = rows[:d, :], rows[d : 2 * d, :size], rows[2 * d : 3 * d, :]
+    weights, no_sums = rows[4 * d :, :columns], rows[:0, : columns * width]
     product(weights, mixing, mixing.T)
-    tally = make_tally(feed, gradient)
-    state, history = zeros(size, size * width), empty(length + 1, (d + 2) * size * width)
-    carried, adjoint = zeros(d, size), empty(d, size * width)
-    estimates = empty(max(readouts.rows, min(out.rows, 1)) * (columns + 2), chunk.noise.cols)
-    spare = empty(d + 2, size * width)
 
-    for first in range(plan.stretches - width, -1, -width):
-        for j in range(width - 1, -1, -1):
-            state[:d, j::width] = reshape(found.checkpoints[first + j, :], d, size)
-            adjoint[:, j::width] = carried
-            if width > 1:
-                link = reshape(found.links[first + j, :], d, size + d)
-                pull_back(carried, link, weights, coupling, spare)
-        load(feed, first * length, length, width, length)
-        _advance(model, chunk, length, width, state, history, spare)
-        _retreat(
-            model, chunk, length, width, history, weights, adjoint,
-            tally.chunk, readouts, estimates, spare,
-        )  # fmt: skip
-        if width == 1:
-            carried[:, :] = adjoint
+    for j in range(width - 1, 0, -1):
+        link = reshape(found.links[j, :], d, size + d)
+        pull_back(carried, link, weights, coupling, rows[3 * d :, :])
+        adjoint[:, j - 1 :: width] = carried
+    for index in range(found.unsettled):
+        following = checkpoints[index + 1, :]
+        following[:] = checkpoints[index, :]
+        _advance(feed, plan, index, following, no_sums, work)
+        _forget(reshape(following, d, size * width)[:, d * width :], peaks)
+
+    for index in range(plan.chunks - 1, -1, -1):
+        count = _count(plan, index)
+        if width > 1 or index < plan.chunks - 1:
+            history[0, :] = checkpoints[index, :]
+            _advance(feed, plan, index, history, no_sums, work)
+        _retreat(feed, plan, count, found, weights, adjoint, tally.chunk, readouts, estimates)
         if readouts.rows == 0:
-            for slot in range(slots if out.rows else 0):
+            for slot in range(count * width if out.rows else 0):
                 if feed.point[slot] < out.rows:
                     out[feed.point[slot], : columns + 1] = estimates[:, slot]
-            unload(feed, tally, slots, out)
-        elif not _deliver(feed, found, slots, estimates, out):
+            unload(feed, tally, count * width, out)
+        elif not _deliver(feed, found, count * width, estimates, extremes, out):
             return False
     if readouts.rows == 0:
         settle(feed, tally)
+        unfold(adjoint[:, ::width], carried[:, :d])
         add(split(gradient)[2], 0.5, carried)
     return True

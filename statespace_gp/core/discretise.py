@@ -5,56 +5,64 @@ Taylor series (see `expansion`). A longer step is halved until it fits, and doub
 E <- 2E + E E and Q <- Q + A Q A'. Nothing is subtracted from a stationary covariance, so Q keeps
 its relative accuracy as dt -> 0.
 
-A *brief* block skips the work on Q and takes Q = -(E + E' + E E'), which holds if it is balanced.
-That errs by a rounding of E, which is less than the covariance form of the filter does itself.
-
 A *table* has a column for each step, which holds the *pair* [A; Q] of each block in turn.
+Everything here is in lanes, and works on a *tile* of columns at a time.
 """
 
 import math
 
-from .algebra import add, add_diagonal, add_small_product
+from .algebra import add, add_diagonal, add_small_product, dot
 from .expansion import Expansion
 from .jit import inlined, loop, unrolled
 from .lanes import largest
-from .matrix import Matrix, local, packed, reshape
+from .matrix import Matrix, local, packed, reshape, view
 from .problem import Model
 
-_TILE = 4  # columns of lanes that are halved equally often, so that branches can be predicted
+TILE = 4  # columns that are halved equally often, and whose sums hide each other's latency
 
 
 @inlined
-def _halve(steps: Matrix, first: int, reach: float) -> tuple[int, float]:
+def _halve(steps: Matrix, reach: float) -> tuple[int, float]:
     """How often a tile's steps are halved, and the factor that turns them into x."""
-    longest = 0.0
-    for g in range(first, min(first + _TILE, steps.cols)):
-        longest = max(longest, steps[g])
-    x, count, factor = largest(longest) / reach, 0, 1.0 / reach
+    count, factor = 0, 1.0 / reach
+    x = factor * largest(max(max(steps[0], steps[1]), max(steps[2], steps[3])))
     while 1.0 + 1e-12 < x < math.inf:
         x, count, factor = 0.5 * x, count + 1, 0.5 * factor
     return count, factor
 
 
-@inlined
-def _sum_series(coefficients: Matrix, x: float, out: Matrix) -> None:
-    """Horner's rule, for each entry of `out`."""
-    out[:, :] = 0.0
-    for k in range(coefficients.rows - 1, 0, -1):
-        for i in range(out.rows):
-            for j in range(out.cols):
-                out[i, j] = out[i, j] * x + coefficients[k, i * out.cols + j]
-    for i in range(out.rows):
-        for j in range(out.cols):
-            out[i, j] = (out[i, j] * x + coefficients[0, i * out.cols + j]) * x
+@loop
+def _sum_series(series: Matrix, steps: Matrix, factor: float, out: Matrix) -> None:
+    """Horner's rule, for each entry at each step of a tile."""
+    series, out = packed(series), packed(out)
+    w, x, y, z = factor * steps[0], factor * steps[1], factor * steps[2], factor * steps[3]
+    for entry in range(series.cols):
+        a = b = c = d = series[series.rows - 1, entry]
+        for k in range(series.rows - 2, -1, -1):
+            term = series[k, entry]
+            a, b, c, d = a * w + term, b * x + term, c * y + term, d * z + term
+        out[entry, 0], out[entry, 1], out[entry, 2], out[entry, 3] = a * w, b * x, c * y, d * z
+
+
+@loop
+def _spread_series(bar: Matrix, steps: Matrix, factor: float, out: Matrix) -> None:
+    """The adjoint of `_sum_series`."""
+    bar, out = packed(bar), packed(out)
+    w, x, y, z = factor * steps[0], factor * steps[1], factor * steps[2], factor * steps[3]
+    for entry in range(out.cols):
+        a, b, c, d = bar[entry, 0], bar[entry, 1], bar[entry, 2], bar[entry, 3]
+        for k in range(out.rows):
+            a, b, c, d = a * w, b * x, c * y, d * z
+            out[k, entry] += (a + b) + (c + d)
 
 
 @inlined
-def _double_noise(E: Matrix, Q: Matrix, spare: Matrix) -> None:
-    moved = local(spare, E.rows, E.rows)
-    moved[:, :] = Q
-    add_small_product(moved, E, Q)
-    add(Q, 1.0, moved)
-    add_small_product(Q, moved, E.T)
+def _own(
+    rows: Matrix, expansion: Expansion, block: int, first: int, count: int
+) -> tuple[Matrix, Matrix]:
+    """The parts of `rows` that belong to a block's series for E and for Q."""
+    middle, terms = first + count, expansion.terms[:, block]
+    return rows[: int(terms[0]), first:middle], rows[: int(terms[1]), middle : middle + count]
 
 
 @inlined
@@ -65,120 +73,128 @@ def _double(E: Matrix, spare: Matrix) -> None:
     add_small_product(E, once, once)
 
 
+@inlined
+def _undo_double(E: Matrix, A_bar: Matrix, spare: Matrix) -> None:
+    later = local(spare, E.rows, E.rows)
+    later[:, :] = A_bar
+    add(A_bar, 1.0, later)
+    add_small_product(A_bar, later, E.T)
+    add_small_product(A_bar, E.T, later)
+
+
+@loop
+def _double_pair(pair: Matrix, spare: Matrix) -> None:
+    E, Q, moved = pair[: pair.cols, :], pair[pair.cols :, :], reshape(spare, pair.cols, pair.cols)
+    moved[:, :] = Q
+    add_small_product(moved, E, Q)
+    add(Q, 1.0, moved)
+    add_small_product(Q, moved, E.T)
+    _double(E, spare)
+
+
+@loop
+def _undo_doublings(pair: Matrix, bar: Matrix, doublings: int, spare: Matrix) -> None:
+    """Turn the gradient for a doubled pair into that for `pair`, which is spent."""
+    size = pair.cols
+    A_bar, Q_bar, carried = bar[:size, :], bar[size:, :], reshape(spare[0, :], size, size)
+    for level in range(doublings):
+        reshape(spare[1 + level, :], 2 * size, size)[:, :] = pair
+        _double_pair(pair, spare[0, :])
+    for level in range(doublings, 0, -1):
+        kept = reshape(spare[level, :], 2 * size, size)
+        A, Q = kept[:size, :], kept[size:, :]
+        _undo_double(A, A_bar, spare[0, :])
+        add_diagonal(A, 1.0)
+        carried[:, :] = 0.0
+        add_small_product(carried, Q_bar, A)
+        add_small_product(Q_bar, A.T, carried)
+        add(carried, 1.0, carried)
+        add_small_product(A_bar, carried, Q)
+
+
 @unrolled
-def _fill(
-    size: int, terms: Matrix, reach: float, brief: bool, steps: Matrix, table: Matrix, spare: Matrix
-) -> None:
-    E, doublings, factor = local(spare[0, :], size, size), 0, 0.0
-    for g in range(steps.cols):
-        if g % _TILE == 0:
-            doublings, factor = _halve(steps, g, reach)
-        pair = reshape(table[:, g], 2 * size, size)
-        A, Q, x = pair[:size, :], pair[size:, :], steps[g] * factor
-        _sum_series(terms, x, E)
-        if not brief:
-            _sum_series(terms[:, size * size :], x, Q)
+def _finish_brief(size: int, doublings: int, damped: float, tile: Matrix, spare: Matrix) -> None:
+    """Double E, and replace it by the pair."""
+    E = local(spare[0, :], size, size)
+    for g in range(tile.cols):
+        pair = reshape(tile[:, g], 2 * size, size)
+        E[:, :] = pair
         for _ in range(doublings):
-            if not brief:
-                _double_noise(E, Q, spare[1, :])
             _double(E, spare[1, :])
-        for i in range(size if brief else 0):
+        for i in range(size):
             for j in range(i, size):
                 total = E[i, j] + E[j, i]
                 for k in range(size):
                     total += E[i, k] * E[j, k]
-                Q[i, j] = Q[j, i] = 0.0 - total
+                pair[size + i, j] = pair[size + j, i] = -damped * total
         add_diagonal(E, 1.0)
-        A[:, :] = E
+        pair[:size, :] = E
 
 
 @loop
 def discretise(model: Model, expansion: Expansion, steps: Matrix, table: Matrix) -> None:
-    """Fill the table for the steps. Both are in lanes."""
-    first = 0
+    """Fill the table for the steps."""
+    first, spare, steps = 0, packed(expansion.spare), packed(steps)
     for b in range(model.spacing.size):
-        size, brief = model.edges[b + 1] - model.edges[b], expansion.brief[b] > 0.0
-        terms = packed(expansion.coefficients)[: int(expansion.terms[b]), first:]
-        _fill(size, terms, expansion.reach[b], brief, steps, table[first:, :], expansion.spare)
+        size = model.edges[b + 1] - model.edges[b]
+        for_E, for_Q = _own(expansion.coefficients, expansion, b, first, size * size)
+        for g in range(0, steps.cols, TILE):
+            tile = packed(table)[first:, g : g + TILE]
+            doublings, factor = _halve(steps[g:], expansion.reach[b])
+            _sum_series(for_E, steps[g:], factor, tile)
+            if for_Q.rows == 0:
+                _finish_brief(size, doublings, expansion.damped[b], tile, spare)
+                continue
+            _sum_series(for_Q, steps[g:], factor, tile[size * size :, :])
+            for column in range(TILE):
+                pair = reshape(tile[:, column], 2 * size, size)
+                for _ in range(doublings):
+                    _double_pair(pair, spare[0, :])
+                add_diagonal(pair[:size, :], 1.0)
         first += 2 * size * size
 
 
 @inlined
-def _spread_series(bar: Matrix, x: float, out: Matrix) -> None:
-    """The adjoint of `_sum_series`."""
-    power = x
-    for k in range(out.rows):
-        for i in range(bar.rows):
-            for j in range(bar.cols):
-                out[k, i * bar.cols + j] += power * bar[i, j]
-        power *= x
-
-
-@inlined
-def _undo_double(A: Matrix, A_bar: Matrix, spare: Matrix) -> None:
-    later = local(spare, A.rows, A.rows)
-    later[:, :], A_bar[:, :] = A_bar, 0.0
-    add_small_product(A_bar, later, A.T)
-    add_small_product(A_bar, A.T, later)
-
-
-@inlined
-def _undo_double_noise(A: Matrix, Q: Matrix, A_bar: Matrix, Q_bar: Matrix, spare: Matrix) -> None:
-    carried = local(spare, A.rows, A.rows)
-    carried[:, :] = 0.0
-    add_small_product(carried, Q_bar, A)
-    add_small_product(Q_bar, A.T, carried)
-    add(carried, 1.0, carried)
-    add_small_product(A_bar, carried, Q)
+def _undo_brief_noise(size: int, damped: float, pair: Matrix, bar: Matrix, A_bar: Matrix) -> None:
+    """Fill `A_bar` with the whole gradient for A, where Q = I - A A'."""
+    A, Q_bar = reshape(pair, size, size), reshape(bar[size * size :], size, size)
+    for i in range(size):
+        for j in range(size):
+            A_bar[i, j] = bar[i * size + j] - 2.0 * damped * dot(Q_bar[i, :], A[:, j])
 
 
 @unrolled
-def _fill_adjoint(
-    size: int,
-    terms: Matrix,
-    reach: float,
-    brief: bool,
-    steps: Matrix,
-    table: Matrix,
-    slope: Matrix,
-    out: Matrix,
-    spare: Matrix,
-) -> None:
-    E, A_bar = local(spare[0, :], size, size), local(spare[2, :], size, size)
-    doublings, factor, half = 0, 0.0, size * size
+def _scaling_gradient(
+    size: int, F: Matrix, damped: float, steps: Matrix, table: Matrix, slope: Matrix, spare: Matrix
+) -> float:
+    """The gradient for log |F|, with respect to which A has the derivative F A dt."""
+    A_bar, total = local(spare[0, :], size, size), 0.0
     for g in range(steps.cols):
-        if g % _TILE == 0:
-            doublings, factor = _halve(steps, g, reach)
-        pair, bar = reshape(table[:, g], 2 * size, size), reshape(slope[:, g], 2 * size, size)
-        Q, Q_bar, x = pair[size:, :], bar[size:, :], steps[g] * factor
-        for level in range(doublings):
-            if level == 0:
-                _sum_series(terms, x, E)
-                if not brief:
-                    _sum_series(terms[:, half:], x, Q)
-            else:
-                if not brief:
-                    _double_noise(E, Q, spare[1, :])
-                _double(E, spare[1, :])
-            kept = reshape(spare[3 + level, :], 2 * size, size)
-            kept[:size, :] = E
-            add_diagonal(kept[:size, :], 1.0)
-            if not brief:
-                kept[size:, :] = Q
+        _undo_brief_noise(size, damped, table[:, g], slope[:, g], A_bar)
+        A, change = reshape(table[:, g], size, size), 0.0
+        for i in range(size):
+            for j in range(size):
+                if F[i, j] != 0.0:
+                    change += F[i, j] * dot(A_bar[i, :], A[j, :])
+        total += steps[g] * change
+    return total
 
-        A_bar[:, :] = bar
-        if brief:  # Q = I - A A'
-            E[:, :] = 0.0
-            add_small_product(E, Q_bar, pair[:size, :])
-            add(A_bar, -2.0, E)
-        for level in range(doublings - 1, -1, -1):
-            kept = reshape(spare[3 + level, :], 2 * size, size)
-            _undo_double(kept[:size, :], A_bar, spare[1, :])
-            if not brief:
-                _undo_double_noise(kept[:size, :], kept[size:, :], A_bar, Q_bar, spare[1, :])
-        _spread_series(A_bar, x, out)
-        if not brief:
-            _spread_series(Q_bar, x, out[:, half:])
+
+@unrolled
+def _undo_brief(size: int, doublings: int, tile: Matrix, bars: Matrix, spare: Matrix) -> None:
+    """Leave in `bars` the gradient for the undoubled E, which the tile holds in place of Q.
+
+    Every E is a function of F, so the doublings commute and can be undone in the order they came.
+    """
+    E, A_bar = local(spare[0, :], size, size), local(spare[2, :], size, size)
+    for g in range(tile.cols):
+        _undo_brief_noise(size, 1.0, tile[:, g], bars[:, g], A_bar)
+        E[:, :] = reshape(tile[size * size :, g], size, size)
+        for level in range(doublings):
+            if level:
+                _double(E, spare[1, :])
+            _undo_double(E, A_bar, spare[1, :])
+        reshape(bars[:, g], size, size)[:, :] = A_bar
 
 
 @loop
@@ -187,13 +203,38 @@ def discretise_adjoint(
 ) -> None:
     """Add to `out` the gradient for the coefficients, given `slope`, that for the table.
 
-    All are in lanes, and the table and `slope` are destroyed.
+    The table and `slope` are destroyed. A scaled block has one gradient, in its first entry.
     """
+    spare, steps, table, slope = (
+        packed(expansion.spare),
+        packed(steps),
+        packed(table),
+        packed(slope),
+    )
     first = 0
     for b in range(model.spacing.size):
-        size, brief = model.edges[b + 1] - model.edges[b], expansion.brief[b] > 0.0
-        own = slice(0, int(expansion.terms[b]))
-        terms, sums = packed(expansion.coefficients)[own, first:], packed(out)[own, first:]
-        pairs, bars, spare = table[first:, :], slope[first:, :], packed(expansion.spare)
-        _fill_adjoint(size, terms, expansion.reach[b], brief, steps, pairs, bars, sums, spare)
-        first += 2 * size * size
+        start = model.edges[b]
+        size = model.edges[b + 1] - start
+        count, scaled = size * size, expansion.scaled[b] > 0.0
+        for_E, for_Q = _own(expansion.coefficients, expansion, b, first, count)
+        E_out, Q_out = _own(out, expansion, b, first, count)
+        if scaled:
+            F, own = view(model.values)[start:, start:], (table[first:, :], slope[first:, :])
+            E_out[0, 0] += _scaling_gradient(size, F, expansion.damped[b], steps, *own, spare)
+        for g in range(0, 0 if scaled else steps.cols, TILE):
+            tile, bars = table[first:, g : g + TILE], slope[first:, g : g + TILE]
+            doublings, factor = _halve(steps[g:], expansion.reach[b])
+            if doublings:
+                _sum_series(for_Q if for_Q.rows else for_E, steps[g:], factor, tile[count:, :])
+            if for_Q.rows == 0:
+                _undo_brief(size, doublings, tile, bars, spare)
+            elif doublings:
+                _sum_series(for_E, steps[g:], factor, tile)
+                for column in range(TILE):
+                    pair, bar = tile[:, column], bars[:, column]
+                    pairs = reshape(pair, 2 * size, size), reshape(bar, 2 * size, size)
+                    _undo_doublings(*pairs, doublings, spare)
+            _spread_series(bars, steps[g:], factor, E_out)
+            if for_Q.rows:
+                _spread_series(bars[count:, :], steps[g:], factor, Q_out)
+        first += 2 * count

@@ -5,27 +5,51 @@ For a step dt no longer than the block's *reach* h, E = A - I and Q are power se
     E_1 = F h,  E_k = F h E_{k-1} / k;      Q_1 = W h,  Q_k = (F h Q_{k-1} + Q_{k-1} h F') / k.
 
 A discrete block's series stop at the first term, and its reach is its step.
+
+A *brief* block is balanced, and takes Q = -(E + E' + E E') in place of a series. That errs by a
+rounding of E, which is less than the covariance form of the filter does itself. It has a longer
+reach, and its series is then shortened by Chebyshev economisation: on 0 <= x <= 1, x^k is within
+2 / 4^k of a polynomial of lower degree.
 """
 
 import math
 from typing import NamedTuple
 
-from .algebra import ROUNDING, add, add_product, product
-from .jit import inlined, loop, routine
-from .lanes import WIDTH, lane_sum
-from .matrix import Matrix, empty, reshape, view, wide
-from .problem import BALANCED, Model, split
+import numpy as np
 
-_RADIUS = 0.5  # the reach, in units of the block's fastest time scale
+from .algebra import ROUNDING, add, add_small_product, product, transform
+from .jit import inlined, loop, routine, unrolled
+from .lanes import WIDTH, lane_sum
+from .matrix import Matrix, empty, local, reshape, view, wide
+from .problem import SCALED, Array, Model, split
+
+_RADIUS, _BRIEF_RADIUS = 0.5, 2.0  # the reach, in units of the block's fastest time scale
 _MOST_TERMS = 48
 _MOST_TURNS = 1e12  # of an undamped oscillation in one step, before rounding blurs its phase
+_LEAST_DAMPING = 1e-5  # over the fastest rate; with less, a brief Q would lose too many digits
+
+
+def _economies() -> Array:
+    """Row k is x^k less the multiple of the shifted Chebyshev polynomial that cancels it."""
+    rows = np.zeros((_MOST_TERMS, _MOST_TERMS))
+    for k in range(1, _MOST_TERMS):
+        for j in range(k):
+            rows[k, j] = -((-0.25) ** (k - j)) * 2 * k / (k + j) * math.comb(k + j, 2 * j)
+    return rows
+
+
+_ECONOMIES = _economies()
 
 
 class Expansion(NamedTuple):
-    coefficients: Matrix  # (terms, table rows)
-    terms: Matrix  # for each block
+    taylor: Matrix  # (terms, table rows)
+    coefficients: Matrix  # the same after economising
+    lengths: Matrix  # (2, blocks) of Taylor's series for E and for Q; 0 for Q if brief
+    terms: Matrix  # the same after economising
     reach: Matrix  # for each block; NaN if its steps cannot be resolved
-    brief: Matrix  # for each block, 1 if Q has no series and follows from E
+    damped: Matrix  # for each block, 0 if F has no trace, or else 1
+    scaled: Matrix  # for each block, 1 if it is brief and its only gradient is that for log |F|
+    work: Matrix  # three rows of work space
     spare: Matrix  # work space in lanes, with a pair in each row
 
 
@@ -49,24 +73,20 @@ def _norm(matrix: Matrix) -> float:
 
 
 @loop
-def _reach(drift: Matrix, longest: float, spare: Matrix) -> float:
-    """The rate |F^8|^(1/8) is near the largest eigenvalue, and zero for a polynomial trend."""
-    size, norm = drift.rows, _norm(drift)
-    if norm == 0.0 or longest == 0.0:
-        return longest if longest > 0.0 else 1.0 / max(norm, 1.0)
+def _rates(drift: Matrix, spare: Matrix) -> tuple[float, float]:
+    """|F^8|^(1/8), which is near the largest eigenvalue and zero for a trend; and |trace F|."""
+    size, norm, trace = drift.rows, _norm(drift), 0.0
+    if norm == 0.0:
+        return 0.0, 0.0
     power, square = reshape(spare, size, size), reshape(spare[size * size :], size, size)
     power[:, :] = 0.0
     add(power, 1.0 / norm, drift)
     for _ in range(3):
         product(square, power, power)
-        power[:, :] = square
-    rate = norm * math.sqrt(math.sqrt(math.sqrt(_norm(power))))
-    damping = 0.0
+        power, square = square, power
     for i in range(size):
-        damping -= drift[i, i]
-    if not rate * min(longest, 1.0 / abs(damping)) < _MOST_TURNS:
-        return math.nan
-    return min(longest, _RADIUS / rate)
+        trace += drift[i, i]
+    return norm * math.sqrt(math.sqrt(math.sqrt(_norm(power)))), abs(trace)
 
 
 @inlined
@@ -77,87 +97,153 @@ def _symmetrise(matrix: Matrix) -> None:
             matrix[i, j] = matrix[j, i] = matrix[i, j] + matrix[j, i]
 
 
-@loop
-def _taylor(drift: Matrix, first: Matrix, reach: float, out: Matrix, sums: Matrix) -> int:
-    """Fill rows of `out` with [E_k; Q_k], or E_k, until every entry converges; return how many."""
-    size, rows = drift.rows, out.cols // drift.rows
+@unrolled
+def _taylor(
+    size: int, F: Matrix, first: Matrix, reach: float, noise: bool, out: Matrix, spare: Matrix
+) -> int:
+    """Fill rows of `out` with E_k, or Q_k, until every entry converges; return how many.
+
+    The first row of `spare` is left with the sum of their magnitudes.
+    """
+    sums, term = spare[0, :], local(spare[1, :], size, size)
+    sums[: size * size], term[:, :] = 0.0, first
     for k in range(out.rows):
-        term, out[k, :] = reshape(out[k, :], rows, size), 0.0
-        if k == 0:
-            add(term[:size, :], reach, drift)
-            add(term[size:, :], reach, first)
-            sums[:] = 0.0
-        else:
-            last, scale = reshape(out[k - 1, :], rows, size), reach / (k + 1)
-            add_product(term[:size, :], scale, drift, last[:size, :])
-            add_product(term[size:, :], scale, drift, last[size:, :])
-            _symmetrise(term[size:, :])
-        converged = True
-        for entry in range(out.cols):
-            sums[entry] += abs(out[k, entry])
-            converged &= abs(out[k, entry]) <= ROUNDING * sums[entry]
+        scale, converged = reach / (k + 1), True
+        for i in range(size):
+            for j in range(size):
+                value = term[i, j] = out[k, i * size + j] = scale * term[i, j]
+                sums[i * size + j] += abs(value)
+                converged &= abs(value) <= ROUNDING * sums[i * size + j]
         if converged:
             return max(k, 1)
+        transform(F[:size, :size], term, term, spare[2, :])
+        if noise:
+            _symmetrise(term)
     return out.rows
+
+
+@loop
+def _economise(series: Matrix, sums: Matrix) -> int:
+    """Drop terms for as long as no entry changes by more than its rounding; return the rest."""
+    for k in range(series.rows - 1, 0, -1):
+        error = abs(_ECONOMIES[k, 0])
+        for entry in range(series.cols):
+            if not error * abs(series[k, entry]) <= ROUNDING * sums[entry]:
+                return k + 1
+        for entry in range(series.cols):
+            last = series[k, entry]
+            for j in range(k):
+                series[j, entry] += _ECONOMIES[k, j] * last
+    return 1
 
 
 @routine
 def expand(model: Model, longest: float, exact: bool) -> Expansion:
-    """The series for steps up to `longest`. If `exact`, every block has one for Q."""
+    """The series for steps up to `longest`. If `exact`, no block is brief."""
     drift, diffusion = split(view(model.values))[:2]
-    coefficients = empty(_MOST_TERMS + 1, table_rows(model))
-    spare, facts = coefficients[_MOST_TERMS, :], empty(3, model.spacing.size)
-    terms, reach, brief = facts[0, :], facts[1, :], facts[2, :]
+    rows = empty(10 + 2 * _MOST_TERMS, table_rows(model))
+    lengths, terms, spare = rows[:2, :], rows[2:4, :], rows[4:7, :]
+    reach, damped, scaled = rows[7, :], rows[8, :], rows[9, :]
+    taylor, coefficients = rows[10 : 10 + _MOST_TERMS, :], rows[10 + _MOST_TERMS :, :]
     first = widest = doublings = 0
     for b in range(model.spacing.size):
         states = slice(model.edges[b], model.edges[b + 1])
         F, W = drift[states, states], diffusion[states, states]
-        count, discrete = 2 * F.rows**2, model.spacing[b] > 0.0
-        reach[b] = model.spacing[b] if discrete else _reach(F, longest, spare)
-        brief[b] = model.spacing[b] == BALANCED and not exact
-        used = count // 2 if brief[b] else count
-        own = coefficients[: 1 if discrete else _MOST_TERMS, first : first + used]
-        terms[b] = _taylor(F, W, reach[b], own, spare[:used])
+        (rate, damping), count = _rates(F, spare[0, :]), F.rows**2
+        brief = model.spacing[b] < 0.0 and not (exact or 0.0 < damping < _LEAST_DAMPING * rate)
+        reach[b] = min(longest if longest else 1.0, (_BRIEF_RADIUS if brief else _RADIUS) / rate)
+        if model.spacing[b] > 0.0:
+            reach[b] = model.spacing[b]
+        elif not rate * min(longest, 1.0 / damping) < _MOST_TURNS:
+            reach[b] = math.nan
+        damped[b], terms[1, b], lengths[1, b] = damping > 0.0, 0.0, 0.0
+        scaled[b] = brief and model.spacing[b] == SCALED and rate > 0.0
+        for half in range(1 if brief else 2):
+            own = slice(first + half * count, first + (half + 1) * count)
+            series = taylor[: 1 if model.spacing[b] > 0.0 else _MOST_TERMS, own]
+            length = _taylor(F.rows, F, W if half else F, reach[b], half == 1, series, spare)
+            coefficients[:length, own] = series
+            lengths[half, b] = length
+            terms[half, b] = _economise(coefficients[:length, own], spare) if brief else length
         doublings = max(doublings, math.frexp(longest / reach[b])[1])
-        first, widest = first + count, max(widest, count)
-    return Expansion(coefficients, terms, reach, brief, wide(empty(doublings + 4, widest * WIDTH)))
+        first, widest = first + 2 * count, max(widest, 2 * count)
+    lanes = wide(empty(doublings + 4, widest * WIDTH))
+    return Expansion(taylor, coefficients, lengths, terms, reach, damped, scaled, spare, lanes)
 
 
-@routine
-def expand_adjoint(model: Model, expansion: Expansion, slope: Matrix, gradient: Matrix) -> None:
-    """Add to the model's gradient what follows from `slope`, that for the coefficients."""
-    drift = split(view(model.values))[0]
-    drift_bar, diffusion_bar = split(gradient)[:2]
-    work, first = empty(2, expansion.spare.cols), 0
-    for b in range(model.spacing.size):
-        states = slice(model.edges[b], model.edges[b + 1])
-        own, size = (
-            expansion.coefficients[: int(expansion.terms[b]), first:],
-            states.stop - states.start,
-        )
-        work[:, :] = 0.0
-        bar = reshape(work[0, :], size if expansion.brief[b] else 2 * size, size)
-        F, F_bar, reach = drift[states, states], drift_bar[states, states], expansion.reach[b]
-        _taylor_adjoint(F, reach, own, slope[:, first:], bar, F_bar, work[1, :])
-        add(diffusion_bar[states, states][: bar.rows - size, :], reach, bar[size:, :])
-        first += 2 * size * size
+@unrolled
+def _taylor_adjoint(
+    size: int,
+    F: Matrix,
+    reach: float,
+    noise: bool,
+    series: Matrix,
+    slope: Matrix,
+    F_bar: Matrix,
+    first_bar: Matrix,
+    spare: Matrix,
+) -> None:
+    """Add to the gradients for F and for the first term's matrix, given that for the series."""
+    bar, total = local(spare[0, :], size, size), local(spare[1, :], size, size)
+    bar[:, :] = total[:, :] = 0.0
+    for k in range(series.rows - 1, -1, -1):
+        scale = reach / (k + 1)
+        for i in range(size * size):
+            bar[0, i] = scale * (bar[0, i] + slope[k, i])
+        if k > 0:
+            if noise:
+                _symmetrise(bar)
+            add_small_product(total, bar, reshape(series[k - 1, :], size, size).T)
+            transform(F[:size, :size].T, bar, bar, spare[2, :])
+    add(F_bar[:size, :size], 1.0, total)
+    add(first_bar[:size, :size], 1.0, bar)
 
 
 @loop
-def _taylor_adjoint(
-    F: Matrix, reach: float, terms: Matrix, slope: Matrix, bar: Matrix, F_bar: Matrix, spare: Matrix
-) -> None:
-    """Add to `F_bar`, and leave in `bar` (zero at first) the gradient for the first term."""
-    size, later = F.rows, reshape(spare, bar.rows, F.rows)
-    for k in range(terms.rows - 1, -1, -1):
-        for i in range(bar.rows * size):
-            bar[0, i] += lane_sum(slope[k, i])
-        if k > 0:
-            _symmetrise(bar[size:, :])
-            last, scale = reshape(terms[k - 1, :], bar.rows, size), reach / (k + 1)
-            later[:, :], bar[:, :] = bar, 0.0
-            for top in range(0, bar.rows, size):
-                half = slice(top, top + size)
-                add_product(F_bar, scale, later[half, :], last[half, :].T)
-                add_product(bar[half, :], scale, F.T, later[half, :])
-    add(F_bar, reach, bar)
+def _economise_adjoint(lanes: Matrix, slope: Matrix) -> None:
+    """Turn the gradient for an economised series, in lanes, into that for Taylor's."""
+    for k in range(slope.rows):
+        for entry in range(slope.cols):
+            total = lane_sum(lanes[k, entry]) if k < lanes.rows else 0.0
+            for j in range(0 if k < lanes.rows else k):
+                total += _ECONOMIES[k, j] * slope[j, entry]
+            slope[k, entry] = total
+
+
+@loop
+def expand_adjoint(model: Model, expansion: Expansion, lanes: Matrix, gradient: Matrix) -> None:
+    """Add to the model's gradient what follows from that for the coefficients, which are spent."""
+    drift, spare = split(view(model.values))[0], expansion.work
+    drift_bar, diffusion_bar = split(gradient)[:2]
+    first = 0
+    for b in range(model.spacing.size):
+        states = slice(model.edges[b], model.edges[b + 1])
+        F, F_bar, W_bar = (
+            drift[states, states],
+            drift_bar[states, states],
+            diffusion_bar[states, states],
+        )
+        count = F.rows**2
+        if expansion.scaled[b]:
+            _add_scaling(F_bar, lane_sum(lanes[0, first]), F)
+        else:
+            for half in range(2):
+                own = slice(first + half * count, first + (half + 1) * count)
+                length, terms = int(expansion.lengths[half, b]), int(expansion.terms[half, b])
+                series, slope = expansion.taylor[:length, own], expansion.coefficients[:length, own]
+                _economise_adjoint(lanes[:terms, own], slope)
+                bars = F_bar, W_bar if half else F_bar
+                _taylor_adjoint(
+                    F.rows, F, expansion.reach[b], half == 1, series, slope, *bars, spare
+                )
+        first += 2 * count
+
+
+@inlined
+def _add_scaling(F_bar: Matrix, slope: float, F: Matrix) -> None:
+    """Give the gradient for log |F| to one of its entries, as they all change together."""
+    for i in range(F.rows):
+        for j in range(F.rows):
+            if F[i, j] != 0.0:
+                F_bar[i, j] += slope / F[i, j]
+                return

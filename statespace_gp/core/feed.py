@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .discretise import discretise, discretise_adjoint
+from .discretise import TILE, discretise, discretise_adjoint
 from .expansion import Expansion, expand, expand_adjoint, table_rows
 from .jit import inlined, loop, routine
-from .lanes import WIDTH, lane_sum
+from .lanes import WIDTH, if_known, lane_sum
 from .matrix import Matrix, empty, packed, reshape, view, wide, zeros
 from .problem import Model, Series, split
 
@@ -50,13 +50,13 @@ class Tally(NamedTuple):
 
 
 @inlined
-def _whole_lanes(slots: int) -> int:
-    return (slots + WIDTH - 1) // WIDTH * WIDTH
+def _whole_tiles(slots: int) -> int:
+    return (slots + TILE * WIDTH - 1) // (TILE * WIDTH) * (TILE * WIDTH)
 
 
 @routine
 def _make_chunk(model: Model, series: Series, slots: int) -> Chunk:
-    slots = _whole_lanes(slots) | WIDTH  # an odd count of cache lines spreads rows over the cache
+    slots = _whole_tiles(slots) + WIDTH  # an odd count of cache lines spreads rows over the cache
     loading = 2 + table_rows(model)
     values = loading + model.support.size
     weights = values + model.start.shape[1]
@@ -73,8 +73,8 @@ def make_feed(model: Model, series: Series, slots: int, exact: bool = True) -> F
     expansion, chunk = expand(model, series.longest_step, exact), _make_chunk(model, series, slots)
     slots = chunk.noise.cols
     distinct = series.steps.size if series.step_index.size else 0
-    steps = zeros(1, max(slots, _whole_lanes(distinct)))
-    shared = empty(chunk.table.rows, _whole_lanes(distinct))
+    steps = zeros(1, max(slots, _whole_tiles(distinct)))
+    shared = empty(chunk.table.rows, _whole_tiles(distinct))
     for k in range(distinct):
         steps[k] = series.steps[k]
     discretise(model, expansion, wide(steps[: shared.cols]), wide(shared))
@@ -87,34 +87,48 @@ def make_feed(model: Model, series: Series, slots: int, exact: bool = True) -> F
     return Feed(model, series, expansion, chunk, steps, shared, np.empty(slots, np.intp), held)
 
 
+@inlined
+def _gather(feed: Feed, source: Matrix, padding: float, out: Matrix) -> None:
+    """Copy each point's entry of the source to its slot."""
+    out, n = packed(out), feed.series.values.shape[0]
+    for g in range(0, out.cols, WIDTH):
+        for slot in range(WIDTH):
+            k = feed.point[np.uintp(g + slot)]
+            out[g + slot] = source[k] if k < n else padding
+
+
 @loop
 def load(feed: Feed, first: int, count: int, width: int, length: int) -> None:
     """Load `count` points from `first` on, in each of `width` stretches `length` points apart."""
     series, chunk, point = feed.series, feed.chunk, feed.point
-    data, slots = view(series.values), _whole_lanes(count * width)
+    data, slots = view(series.values), _whole_tiles(count * width)
     down, across = (WIDTH, 1) if width == 1 else (1, length)
     for g in range(slots // WIDTH):
         for j in range(WIDTH):
-            point[g * WIDTH + j] = first + g * down + j * across
+            point[np.uintp(g * WIDTH + j)] = first + g * down + j * across
     for slot in range(count * width, slots):
         point[slot] = data.rows
 
+    values, last = chunk.values[chunk.values.rows - data.cols :, :slots], data.cols - 1
+    for column in range(data.cols):
+        _gather(feed, data[:, column], math.nan, values[column, :])
+    if series.variance.size > 1:
+        _gather(feed, view(series.variance), 0.0, chunk.noise[:slots])
+    else:
+        wide(chunk.noise[:slots])[:] = series.variance[0]
     groups = view(feed.model.values)[3 * feed.model.start.shape[0] :, :]
-    noise, mean = groups[:, groups.cols - 2], groups[:, groups.cols - 1]
-    values, last = packed(chunk.values[chunk.values.rows - data.cols :, :]), data.cols - 1
-    for slot in range(slots):
-        k = np.uintp(min(point[slot], data.rows - 1))
-        group = series.group[k] if series.group.size else 0
-        present = point[slot] < data.rows and not math.isnan(data[k, last])
-        variance = series.variance[k if series.variance.size > 1 else np.uintp(0)]
-        packed(chunk.present)[slot] = 1.0 if present else 0.0
-        packed(chunk.noise)[slot] = noise[group] + variance if present else 1.0
-        values[last, slot] = data[k, last] - mean[group] if present else 0.0
-    for column in range(last):
-        for slot in range(slots):
-            values[column, slot] = data[point[slot], column] if chunk.present[slot] else 0.0
+    noise, mean = groups[0, groups.cols - 2], groups[0, groups.cols - 1]
     if series.group.size or series.weights.size:
-        _load_loadings(feed, groups, slots)
+        _load_groups(feed, groups, slots)
+        noise = mean = 0.0
+    lanes, variance, present = wide(values), wide(chunk.noise), wide(chunk.present)
+    for g in range(lanes.cols):
+        value = lanes[last, g] - mean
+        present[g] = if_known(lanes[last, g], 1.0, 0.0)
+        variance[g] = if_known(lanes[last, g], variance[g] + noise, 1.0)
+        for column in range(last):
+            lanes[column, g] = if_known(lanes[last, g], lanes[column, g], 0.0)
+        lanes[last, g] = if_known(lanes[last, g], value, 0.0)
 
     if series.step_index.size:
         for slot in range(slots):
@@ -122,27 +136,28 @@ def load(feed: Feed, first: int, count: int, width: int, length: int) -> None:
             if feed.held[slot] != step:
                 chunk.table[:, slot], feed.held[slot] = feed.shared[:, step], step
     else:
-        for slot in range(slots):
-            packed(feed.steps)[slot] = (
-                series.steps[np.uintp(point[slot])] if point[slot] < data.rows else 0.0
-            )
+        _gather(feed, view(series.steps), 0.0, feed.steps[:slots])
         discretise(feed.model, feed.expansion, wide(feed.steps[:slots]), wide(chunk.table))
     if series.weights.size:
         _reset_states(feed, chunk.table, slots)
 
 
 @loop
-def _load_loadings(feed: Feed, groups: Matrix, slots: int) -> None:
+def _load_groups(feed: Feed, groups: Matrix, slots: int) -> None:
+    """Apply the noise, mean and loadings of points that differ in them."""
     series, chunk, support = feed.series, feed.chunk, feed.model.support
     for slot in range(slots):
         k = min(feed.point[slot], series.values.shape[0] - 1)
+        own = groups[series.group[k] if series.group.size else 0, :]
+        chunk.noise[slot] += own[own.cols - 2]
+        mean = own[own.cols - 1]
+        chunk.values[chunk.values.rows - 1, slot] -= math.inf if math.isnan(mean) else mean
         for i in range(chunk.weights.rows):
             weight = series.weights[k, i]
             chunk.weights[i, slot] = 0.0 if math.isnan(weight) else weight
         for j in range(support.size):
-            loading = groups[series.group[k] if series.group.size else 0, support[j]]
             weight = chunk.weights[support[j], slot] if chunk.weights.rows else 1.0
-            chunk.loading[j, slot] = loading * weight
+            chunk.loading[j, slot] = own[support[j]] * weight
 
 
 @loop
@@ -170,11 +185,12 @@ def _step_index(feed: Feed, slot: int) -> int:
 @routine
 def make_tally(feed: Feed, gradient: Matrix) -> Tally:
     terms = 0
-    for block in range(feed.expansion.terms.cols):
-        terms = max(terms, int(feed.expansion.terms[block]))
+    for block in range(feed.model.spacing.size):
+        for half in range(2):
+            terms = max(terms, int(feed.expansion.terms[half, block]))
     rows = feed.shared.rows
     chunk, shared = (
-        _make_chunk(feed.model, feed.series, feed.chunk.noise.cols),
+        _make_chunk(feed.model, feed.series, feed.chunk.noise.cols - WIDTH),
         zeros(rows, feed.shared.cols),
     )
     gradient[:, :] = 0.0
@@ -212,14 +228,17 @@ def unload(feed: Feed, tally: Tally, used: int, out: Matrix) -> None:
         else:
             groups[0, column] += sign * _sum(source, used)
 
-    slots = _whole_lanes(used)
-    bar.table[:, used:slots] = 0.0
     if series.step_index.size:
-        for slot in range(used):
-            step = _step_index(feed, slot)
-            for row in range(bar.table.rows):
-                tally.shared[row, step] += bar.table[row, slot]
+        first = 0
+        for stop in range(1, used + 1):  # a run of equal steps at a time
+            step = _step_index(feed, first)
+            if stop == used or _step_index(feed, stop) != step:
+                for row in range(bar.table.rows):
+                    tally.shared[row, step] += _sum(bar.table[row, first:], stop - first)
+                first = stop
     else:
+        slots = _whole_tiles(used)
+        bar.table[:, used:slots] = 0.0
         steps, table = wide(feed.steps[:slots]), wide(feed.chunk.table)
         discretise_adjoint(
             feed.model, feed.expansion, steps, table, wide(bar.table), tally.coefficients
@@ -231,13 +250,13 @@ def _sum(vector: Matrix, count: int) -> float:
     lanes, total = wide(vector), 0.0
     for g in range(count // WIDTH):
         total += lanes[g]
-    rest = lane_sum(total)
+    rest = lane_sum(total) if count >= WIDTH else 0.0
     for slot in range(count // WIDTH * WIDTH, count):
         rest += vector[slot]
     return rest
 
 
-@routine
+@loop
 def settle(feed: Feed, tally: Tally) -> None:
     """Finish the gradient, once every chunk is unloaded. This spends the feed."""
     steps, table = wide(feed.steps[: feed.shared.cols]), wide(feed.shared)

@@ -9,7 +9,8 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from numba import njit
+from llvmlite import ir
+from numba import njit, typeof
 from numba.core import event
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
@@ -23,6 +24,20 @@ _OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper"
 Function = Callable[..., Any]
 
 
+def _keep_loops_plain(module: ir.Module) -> None:
+    """Stop LLVM preparing for long loops. Ours are short, so that only slows them, and itself."""
+    hints = ["llvm.loop.unroll.runtime.disable"], ["llvm.loop.isvectorized", ir.IntType(32)(1)]
+    operands = [module.add_metadata(hint) for hint in hints]
+    plain = ir.MDValue(module, [], str(len(module.metadata)))
+    plain.operands = (plain, *operands)
+    for function in module.functions:
+        passed = set()
+        for block in function.blocks:
+            passed.add(id(block))
+            if block.terminator and passed.intersection(map(id, block.terminator.operands)):
+                block.terminator.set_metadata("llvm.loop", plain)
+
+
 class _Unfinished(JITCodeLibrary):
     """LLVM code that is left for its caller to optimise and assemble.
 
@@ -30,6 +45,10 @@ class _Unfinished(JITCodeLibrary):
     """
 
     codegen = SimpleNamespace(set_env=lambda *_: None)  # there is no machine code to patch
+
+    def add_ir_module(self, module: ir.Module) -> None:
+        _keep_loops_plain(module)
+        super().add_ir_module(module)
 
     def _optimize_final_module(self) -> None:
         pass
@@ -57,6 +76,11 @@ def entry(function: Function) -> Function:
     return compiled
 
 
+def bind(function: Any, *arguments: Any) -> Function:
+    """An `entry` for arguments of exactly these types, without the microseconds to check them."""
+    return function.compile(tuple(map(typeof, arguments)))  # type: ignore[no-any-return]
+
+
 def routine(function: Function) -> Function:
     """Compile a function that only compiled code calls."""
     return _internal(function, _nrt=True)
@@ -76,15 +100,14 @@ def unrolled(function: Function) -> Function:
     """Inline a step whose first argument is a block's size, with copies for the usual sizes."""
     body = inlined(function)
 
-    def dispatch(size: int, *arguments: Any) -> None:
+    def dispatch(size: int, *arguments: Any) -> Any:
         if size == 2:
-            body(np.intp(2), *arguments)
-        elif size == 1:
-            body(np.intp(1), *arguments)
-        elif size == 3:
-            body(np.intp(3), *arguments)
-        else:
-            body(size, *arguments)
+            return body(np.intp(2), *arguments)
+        if size == 1:
+            return body(np.intp(1), *arguments)
+        if size == 3:
+            return body(np.intp(3), *arguments)
+        return body(np.intp(size), *arguments)
 
     dispatch.__qualname__ = f"{function.__qualname__}_unrolled"
     return inlined(dispatch)

@@ -84,6 +84,17 @@ def lane_count(typing: Any, number: Any) -> Any:
     return types.intp(number), lambda *_: cgutils.intp_t(count)
 
 
+@intrinsic
+def if_known(typing: Any, number: Any, value: Any, otherwise: Any) -> Any:
+    """`value` in the lanes where `number` is not NaN, and `otherwise` in the rest."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        number, *choices = arguments
+        return builder.select(builder.fcmp_ordered("==", number, number), *choices)
+
+    return LANES(LANES, LANES, LANES), emit
+
+
 def _reduce(code: Any, operation: str, *arguments: Any) -> Any:
     kind = ir.FunctionType(ir.DoubleType(), [argument.type for argument in arguments])
     name = f"llvm.vector.reduce.{operation}.v{WIDTH}f64"

@@ -172,11 +172,11 @@ def _transpose(context: Any, builder: Any, kind: MatrixType, value: Any) -> Any:
 
 @intrinsic
 def view(typing: Any, array: Any) -> Any:
-    """A matrix that shares the memory of a C-contiguous float array with two dimensions."""
+    """A matrix that shares the memory of a C-contiguous float array: a matrix or a vector."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         source = context.make_array(array)(context, builder, arguments[0])
-        rows, cols = cgutils.unpack_tuple(builder, source.shape)
+        rows, cols = [_int(1), *cgutils.unpack_tuple(builder, source.shape)][-2:]
         matrix = _View(context, builder, FLOATS).shape(rows, cols, cols, _int(1))
         matrix.fields.owner = builder.bitcast(source.meminfo, matrix.fields.owner.type)
         matrix.fields.data = source.data

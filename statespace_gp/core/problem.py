@@ -20,6 +20,7 @@ from .jit import entry
 Array = NDArray[np.float64]
 
 BALANCED = -1.0  # marks a block whose W is -(F + F') whatever F is, so that they share a gradient
+SCALED = -2.0  # marks a balanced block whose F can only be rescaled, so needs no other gradient
 UNUSED = np.empty((0, 0))
 
 _MOST_SHARED_STEPS = 128
@@ -28,7 +29,7 @@ _UNSHARED, _ONE_GROUP = np.empty(0, np.uint8), np.empty(0, np.uint32)
 
 class Model(NamedTuple):
     edges: NDArray[np.uint32]  # (blocks + 1,) where each block's states begin
-    spacing: Array  # (blocks,) the step of a block with A = I + F dt and Q = W dt; 0; or BALANCED
+    spacing: Array  # (blocks,) the step of a block with A = I + F dt and Q = W dt; 0; or a mark
     support: NDArray[np.uint32]  # the states that have loadings
     start: Array  # (states, columns)
     values: Array  # every number that has a gradient; see `split`

@@ -3,7 +3,7 @@
 import math
 
 from . import covariance_form, square_root
-from .algebra import ROUNDING, add_diagonal, dot, solve
+from .algebra import ROUNDING, add_diagonal, dot, factorise, solve, unfold
 from .covariance_form import CHUNK, MOST_LOSS, Plan
 from .feed import make_feed
 from .jit import entry, inlined, routine
@@ -16,10 +16,12 @@ LANES, SEQUENTIAL, SQUARE_ROOT = range(3)
 
 @inlined
 def _plan(n: int, d: int, width: int, returning: bool) -> Plan:
-    """Cut the series into equal stretches: short ones if their history must be held."""
-    longest = n if not returning else 255 if d <= 48 else max(16, int(math.sqrt(n)))
-    rounds = (n + width * longest - 1) // (width * longest)
-    return Plan(width, (n + width * rounds - 1) // (width * rounds), width * rounds)
+    """With many states, chunks grow as sqrt(n), to balance the checkpoints and the history."""
+    length, span = (n + width - 1) // width, CHUNK // width
+    if returning and d > (48 if width == 1 else 16):
+        span = max(16, int(math.sqrt(length)))
+    span = min(span, length)
+    return Plan(width, length, span, (length + span - 1) // span, returning)
 
 
 @routine
@@ -85,17 +87,18 @@ def run(
         method = SEQUENTIAL
     while method < SQUARE_ROOT:
         plan = _plan(n, d, WIDTH if method == LANES else 1, returning)
-        slots = plan.width * plan.length
-        feed = make_feed(
-            model, series, slots if returning else min(slots, CHUNK), method == SQUARE_ROOT
-        )
+        feed = make_feed(model, series, plan.width * plan.span, method == SQUARE_ROOT)
         found = covariance_form.forward(feed, plan, last)
         deviance = found.log_determinant + _integrate_out(root, series.targets, mixing)
         accurate = found.loss < MOST_LOSS and math.isfinite(deviance)
         if accurate and (not returning or covariance_form.backward(feed, plan, found, *outputs)):
+            if final.size:
+                covariance = empty(d + 1, d)
+                unfold(last, covariance[:d, :])
+                factorise(covariance[:d, :], last[:d, :d], covariance[d, :])
             return deviance, method, -1
         method += 1
-    length = _plan(n, d, 1, True).length
+    length = _plan(n, d, 1, True).span
     feed = make_feed(model, series, length, method == SQUARE_ROOT)
     deviance, singular, checkpoints = square_root.forward(feed, length, last)
     deviance += _integrate_out(root, series.targets, mixing)

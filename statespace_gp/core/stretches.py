@@ -1,6 +1,6 @@
 """Joins stretches of a series that were filtered side by side, exactly.
 
-Each stretch is filtered as though the series began there, from N(0, C), with d extra columns that
+Each stretch but the first is filtered from a guess N(0, C), with d extra columns that
 start as the identity and so track the effect of the starting mean. Its final state is
 
     [ P   M   T ]     T: how the end depends on the start;
@@ -11,7 +11,7 @@ The true start N(m, P) differs by a shift m and an extra covariance D = P - C, w
 positive. Both integrate out in closed form, in O(d^3) for the whole stretch.
 """
 
-from .algebra import add, add_diagonal, add_product, mirror, product, solve
+from .algebra import add, add_diagonal, add_product, product, solve, unfold
 from .jit import loop
 from .matrix import Matrix
 
@@ -21,20 +21,20 @@ REFERENCE = 2.0**-10
 
 
 @loop
-def join(state: Matrix, stretch: Matrix, reference: Matrix, link: Matrix, spare: Matrix) -> float:
+def join(state: Matrix, stretch: Matrix, initial: Matrix, link: Matrix, spare: Matrix) -> float:
     """Move `state` to the end of the stretch; return what the log determinant gains.
 
     `link` receives [T', e, -J] for the true start.
     """
-    d, size = reference.rows, state.rows
+    d, size = initial.rows, state.rows
     columns, start = slice(d, size), slice(size, size + d)
-    mirror(stretch)
-    mirror(state)
+    unfold(stretch, stretch)
+    unfold(state, state)
     add_product(stretch[:, columns], 1.0, stretch[:, start], state[:d, columns])
     add_product(stretch[columns, :], 1.0, state[columns, :d], stretch[start, :])
 
     extra, system = state[:d, :d], spare[:d, : d + link.cols]
-    add(extra, -1.0, reference)
+    add(extra, -REFERENCE, initial)
     system[:, :d], system[:, d:] = 0.0, stretch[start, :]
     add_product(system[:, :d], -1.0, stretch[start, start], extra)
     add_diagonal(system, 1.0)
@@ -62,4 +62,4 @@ def pull_back(
     adjoint[:, :d], adjoint[:, d:] = link[:, size:], moved[:, d:]
     add_product(adjoint[:, :d], 1.0, moved[:, :d], transition.T)
     add_product(adjoint[:, :d], coupling, moved[:, d:], score.T)
-    mirror(adjoint)
+    unfold(adjoint, adjoint)

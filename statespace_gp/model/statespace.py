@@ -4,13 +4,13 @@ dx = F x dt + dw,   cov(dw) = W dt,   x(first time) ~ N(0, P),   signal = h' x
 """
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.problem import BALANCED, Array, Model, split
-from .tracing import Number
+from ..core.problem import BALANCED, SCALED, Array, Model, split
+from .tracing import Number, in_proportion
 
 
 class Block(NamedTuple):
@@ -121,5 +121,8 @@ def assemble(
         # A flat prior absorbs this, and it lets the first point be observed without noise.
         P[level, level] += slack
     spacing = np.array([BALANCED if b.diffusion is None else b.spacing for b in blocks])
+    for b, (first, stop) in enumerate(pairwise(edges) if dtype is object else ()):
+        if spacing[b] == BALANCED and in_proportion(F[first:stop, first:stop].flat):
+            spacing[b] = SCALED
     support = (loading[0] != 0).nonzero()[0].astype(np.uint32)
     return Model(np.array(edges, np.uint32), spacing, support, start, values)

@@ -8,7 +8,7 @@ holds only where its comparisons come out as they did when it was recorded.
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,7 @@ class Recorder:
         self.registers: list[float] = []
         self.operations: list[tuple[int, int, int, int]] = []
         self.opposites: dict[int, Symbol] = {}  # by register
+        self.origins: dict[int, int] = {}  # the register of which each is a constant multiple
         self.inputs = [self.symbol(value) for value in x]
 
     def symbol(self, number: Number) -> Symbol:
@@ -50,6 +51,10 @@ class Recorder:
         a, b = self.symbol(left), self.symbol(right)
         result = self.symbol(_FUNCTIONS[code](a.value, b.value) if code in _FUNCTIONS else 0.0)
         self.operations.append((code, result.index, a.index, b.index))
+        if code in (tape.MULTIPLY, tape.DIVIDE) and b is not right:
+            self.origins[result.index] = a.origin
+        elif code == tape.DIVIDE and a is not left:
+            self.origins[result.index] = ~b.origin  # stands for its reciprocal
         return result
 
     def is_less(self, left: Number, right: Number) -> bool:
@@ -91,6 +96,11 @@ class Symbol:
     def value(self) -> float:
         return self.recorder.registers[self.index]
 
+    @property
+    def origin(self) -> int:
+        """Symbols with the same origin are constant multiples of one another."""
+        return self.recorder.origins.get(self.index, self.index)
+
     def __add__(self, other: Number) -> Number:
         if other is self.recorder.opposites.get(self.index):
             return 0.0
@@ -127,6 +137,7 @@ class Symbol:
         if self.index not in opposites:
             negative = 0.0 - self
             opposites[self.index], opposites[negative.index] = negative, self
+            self.recorder.origins[negative.index] = self.origin
         return opposites[self.index]
 
     def __abs__(self) -> Number:
@@ -162,6 +173,11 @@ class Symbol:
 
     def __format__(self, specification: str) -> str:
         return format(self.value, specification)
+
+
+def in_proportion(numbers: Iterable[Number]) -> bool:
+    """Whether the numbers keep their ratios, whatever the inputs are."""
+    return len({x.origin if isinstance(x, Symbol) else None for x in numbers if x != 0}) <= 1
 
 
 def _is(number: Number, constant: int) -> bool:

@@ -1,9 +1,10 @@
 """Evaluates a family of processes from recordings of its lowering, without building any."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.jit import Function, bind
 from ..core.problem import UNUSED, Array, Model, Series
 from ..core.run import LANES, run
 from ..core.tape import Program, play, rewind
@@ -18,6 +19,7 @@ class Recording(NamedTuple):
     program: Program
     model: Model
     series: Series
+    run: Function
 
 
 class Replay:
@@ -35,7 +37,11 @@ class Replay:
             model = self.lowering.model(process, object)
             series = self.series._replace(weights=self.lowering.weights(process))
         program = recorder.program(model.values, extra)
-        return Recording(program, model._replace(values=program.constants), series)
+        model = model._replace(values=program.constants)
+        return Recording(program, model, series, bind(run, model, series, LANES, *[UNUSED] * 4))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"recordings": []}  # machine code cannot be pickled
 
     def _play(self, x: Array) -> tuple[Recording, Array, Array]:
         recordings = self.recordings  # replaced, never changed, so that threads can share it
@@ -51,10 +57,9 @@ class Replay:
         raise ValueError("rounding decides the model's form")
 
     def __call__(self, x: Array, differentiate: bool) -> tuple[float, Array]:
-        (program, model, series), registers, values = self._play(x)
-        model = Model(*model[:-1], values)
+        (program, model, series, run), registers, values = self._play(x)
         slope = np.empty(values.shape) if differentiate else UNUSED
-        deviance = run(model, series, LANES, slope, UNUSED, UNUSED, UNUSED)[0]
+        deviance = run((*model[:-1], values), series, LANES, slope, UNUSED, UNUSED, UNUSED)[0]
         value = registers.item(program.total) - 0.5 * (deviance + self.constant)
         if not differentiate:
             return value, x
