@@ -1,0 +1,165 @@
+"""The posterior over rational spectra: ARMA models of every order, with the exact likelihood.
+
+Missing values are unknowns like the others. The Kalman smoother draws them given the model, and
+the chain then moves given the completed series.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..core.problem import Array
+from ..inference.gp import GP
+from ..kernels.arma import ARMA
+from . import arma_chain
+from .arma_chain import MEAN, VARIANCE, P, Q, Target, U
+from .arma_likelihood import evaluate, information, predictors, prepare
+from .arma_starts import starts
+from .atlas import chart
+from .draws import CHAINS, Draws
+
+MOST_ORDERS = (40, 14)
+_LONGEST_MEMORY = 5000  # steps, in a first guess at the uncertainty
+_WARM_ROUNDS = 4
+_RECORDS = 125  # from each chain in a round
+_THIN = 6  # steps for each record while warming up
+_MOST_WORK = 2e8  # by each chain in a round, beyond which it takes fewer steps
+
+
+def polynomial(u: Array) -> Array:
+    """The coefficients, from the constant up, of the polynomial with coordinates `u`."""
+    return np.append(1.0, -predictors(u)[-1, :-1])
+
+
+def gain(polynomials: Array, freq: Array) -> Array:
+    """The squared modulus of each row's polynomial on the unit circle: (rows, freq)."""
+    phase = math.tau * np.outer(np.arange(polynomials.shape[-1]), freq)
+    return (polynomials @ np.cos(phase)) ** 2 + (polynomials @ np.sin(phase)) ** 2
+
+
+def arma_kernel(u: Array, p: int, variance: float, step: float = 1.0) -> ARMA:
+    """The kernel whose innovations have this variance."""
+    table, theta = predictors(u[:p]), polynomial(u[p:])
+    # The variance of theta(B) x, from the uncorrelated prediction errors of x.
+    rest, total = theta.copy(), 0.0
+    for j in reversed(range(len(theta))):
+        order = min(j, p)
+        total += (rest[j] / table[order, p]) ** 2
+        rest[j - order : j] += rest[j] * table[order, :order][::-1]
+    return ARMA(table[p, :p].tolist(), theta[1:].tolist(), math.sqrt(variance * total), step=step)
+
+
+@dataclass(frozen=True, eq=False)
+class ArmaDraws(Draws):
+    records: Array
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @property
+    def orders(self) -> Any:
+        return self.records[:, [P, Q]].astype(int)
+
+    @cached_property
+    def _polynomials(self) -> tuple[Array, Array]:
+        """Levinson's recursion for all the draws at once."""
+        found, orders = [], self.orders
+        for first, order in ((0 * orders[:, 0], orders[:, 0]), orders.T):
+            c = np.zeros((len(self), order.max() + 1))
+            c[:, 0] = 1.0
+            for j in range(order.max()):
+                k = np.tanh(self.records[np.arange(len(self)), U + first + j]) * (j < order)
+                c[:, : j + 2] -= k[:, None] * c[:, j + 1 :: -1]
+            found.append(c)
+        return found[0], found[1]
+
+    def density(self, freq: Array, rows: Any) -> Array:
+        phi, theta = (gain(c[rows], freq) for c in self._polynomials)
+        return 2 * self.records[rows, VARIANCE, None] * (theta + 1e-300) / (phi + 1e-100)
+
+    def model(self, row: int, step: float, sd: float) -> GP:
+        record = self.records[row]
+        kernel = arma_kernel(*_model(record), record[VARIANCE] * sd**2, step)
+        return GP(kernel, noise=0.0, mean=float(record[MEAN] * sd))
+
+    def resonances(self, row: int) -> tuple[Array, Array]:
+        poles = np.roots(np.trim_zeros(self._polynomials[0][row], "b"))
+        return np.abs(np.angle(poles)) / math.tau, np.abs(np.log(np.abs(poles))) / math.tau
+
+
+def _model(record: Array) -> tuple[Array, int]:
+    return record[U : U + int(record[P] + record[Q])], int(record[P])
+
+
+class ArmaSampler:
+    """Warmed-up chains for a standardised series on a grid, with NaN for missing values.
+
+    Attributes
+    ----------
+    completions : list of Target
+        The series; or versions of it whose gaps hold draws from the posterior.
+    """
+
+    def __init__(self, y: Array, most: tuple[int, int], rng: np.random.Generator) -> None:
+        self.y, self.rng = y, rng
+        self.gaps, self.known = np.flatnonzero(np.isnan(y)), np.flatnonzero(~np.isnan(y))
+        filled = np.interp(np.arange(len(y)), self.known, y[self.known])
+        limit = len(self.known) // 3
+        target = Target(prepare(filled), min(most[0], limit), min(most[1], limit))
+        self.targets, self.completions = [target] * CHAINS, [target]
+        self.states = np.zeros((CHAINS, U + target.most_p + target.most_q))
+        candidates = starts(target)
+        for state, (u, p) in zip(self.states, candidates, strict=False):
+            state[P], state[Q], state[U : U + len(u)] = p, len(u) - p, u
+        # The more is missing, the more often it must be redrawn; long series can afford less.
+        wanted = min(2 + 100 * len(self.gaps) / len(y), 25, max(1e6 / len(y), 2))
+        self.sweeps = int(wanted) if len(self.gaps) else 1
+        self.atlas = chart([[candidate] for candidate in candidates], self._uncertainty)
+        self.kept = self.states[:, None][:, :0]
+        self.cost = np.mean([evaluate(target.series, *model).work for model in candidates])
+        for _ in range(_WARM_ROUNDS):
+            records = self._round(_THIN)
+            points = [list(map(_model, chain[_RECORDS // 5 :])) for chain in records]
+            self.atlas = chart(points, self._uncertainty)
+
+    def _uncertainty(self, u: Array, p: int) -> Array:
+        n = len(self.known)
+        values, vectors = np.linalg.eigh(n * information(u, p, min(n // 2, _LONGEST_MEMORY)))
+        return vectors / (np.abs(values) + 3) @ vectors.T  # the prior is worth about 3
+
+    def _round(self, thin: int) -> Array:
+        thin = max(1, min(thin, int(_MOST_WORK / _RECORDS / self.cost)))
+        records, work = np.empty((CHAINS, _RECORDS, self.states.shape[1])), 0
+        for chain, state in enumerate(self.states):
+            for part in np.array_split(records[chain], self.sweeps):
+                part[:], spent = arma_chain.advance(
+                    self.targets[chain], self.atlas, state, len(part), thin, self.rng
+                )
+                state[:], work = part[-1], work + spent
+                if len(self.gaps):
+                    self.targets[chain] = self._complete(state)
+        self.cost = 1 + work / (CHAINS * _RECORDS * thin)
+        if len(self.gaps):
+            self.completions = self.completions[-CHAINS:] + self.targets
+        return records
+
+    def _complete(self, state: Array) -> Target:
+        posterior = ArmaDraws(state[None]).model(0, 1.0, 1.0).condition(self.y)
+        filled = self.y.copy()
+        filled[self.gaps] = posterior.sample(self.gaps, rng=self.rng)
+        return self.targets[0]._replace(series=prepare(filled))
+
+    def extend(self) -> ArmaDraws:
+        """Run on, and give all the draws since the warm-up."""
+        self.kept = np.concatenate([self.kept, self._round(2 * _THIN)], axis=1)
+        return ArmaDraws(self.kept.reshape(-1, self.kept.shape[2]))
+
+    def log_evidence(self, target: Target) -> float:
+        """That of one of the `completions`, on the scale of `evaluate`."""
+        count = int(min(max(_MOST_WORK / self.cost, 200), 1500) / len(self.completions) ** 0.5)
+        return arma_chain.log_evidence(target, self.atlas, count, self.rng)

@@ -1,0 +1,38 @@
+"""What the posterior needs from each family of spectra."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from ..core.problem import Array
+from ..inference.gp import GP
+
+CHAINS = 4
+
+
+class Draws(ABC):
+    """Posterior draws of a spectrum, chain after chain.
+
+    Values have unit variance, and times count in typical steps. `posterior` restores the units.
+    """
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def density(self, freq: Array, rows: Any) -> Array:
+        """One-sided densities of the draws that the index array `rows` picks: (rows, freq)."""
+
+    @abstractmethod
+    def model(self, row: int, step: float, sd: float) -> GP:
+        """One draw as a model of the data, in units where a step and an sd have these sizes."""
+
+    def resonances(self, row: int) -> tuple[Array, Array]:
+        """The frequencies and half-widths of one draw's poles, near which it changes quickly."""
+        return np.empty(0), np.empty(0)
+
+    def autocovariance(self, row: int, lags: Array) -> Array:
+        return self.model(row, 1.0, 1.0).kernel(lags)
