@@ -154,6 +154,12 @@ class ArmaSampler:
         filled[self.gaps] = posterior.sample(self.gaps, rng=self.rng)
         return self.targets[0]._replace(series=prepare(filled))
 
+    @property
+    def affordable(self) -> float:
+        """How many times `extend` is worth its cost."""
+        filtering = 150 * self.sweeps * len(self.y) * bool(len(self.gaps))
+        return 3 * _MOST_WORK / (2 * _THIN * _RECORDS * self.cost + filtering)
+
     def extend(self) -> ArmaDraws:
         """Run on, and give all the draws since the warm-up."""
         self.kept = np.concatenate([self.kept, self._round(2 * _THIN)], axis=1)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..core.problem import Array
-from .draws import CHAINS, Draws
+from .draws import CHAINS
 
 
 def convergence(values: Array) -> tuple[float, float]:
@@ -26,8 +26,3 @@ def convergence(values: Array) -> tuple[float, float]:
     pairs = correlation[:, : length - 1 : 2] + correlation[:, 1::2]
     time = 2 * np.minimum.accumulate(pairs, 1).clip(0).sum(1) - 1
     return float(order.shape[1] / max(time.max(), 1.0)), float(np.sqrt((total / within).max()))
-
-
-def diagnose(draws: Draws, freq: Array) -> tuple[float, float]:
-    """`convergence` of the spectrum at these frequencies."""
-    return convergence(draws.density(freq, np.arange(len(draws))))

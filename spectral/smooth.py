@@ -166,7 +166,7 @@ class SmoothFit:
 
 def draw_smooth(fits: Sequence[SmoothFit], count: int, rng: np.random.Generator) -> SmoothDraws:
     """Pool draws from the fits to several completions of one series."""
-    each, n = count // len(fits), fits[0].n
+    each, n = math.ceil(count / len(fits)), fits[0].n
     cepstra = np.vstack([fit.draw(each, rng) for fit in fits])
     means = np.repeat([fit.mean for fit in fits], each)
     means += np.sqrt(np.exp(cepstra.sum(1)) / (2 * n)) * rng.standard_normal(len(means))

@@ -1,0 +1,91 @@
+"""Reads a series, and finds out how it was sampled."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..core.problem import Array
+from ..inputs import Data, TimeUnit, read_data
+from .conventions import check_positive
+
+_JITTER = 0.01  # of a step: how far times may lie from a grid
+_CALENDAR = 0.1  # the same for dates, since months differ in length and so do some days
+
+
+@dataclass(frozen=True, eq=False)
+class Sampled:
+    """A series in the units that the samplers use.
+
+    Attributes
+    ----------
+    step : float
+        That of the grid, if the times lie on one, and otherwise their median gap.
+    t : ndarray
+        Steps since the first observation: whole numbers on a grid.
+    y : ndarray
+        The values, less `mean` and divided by `sd`.
+    """
+
+    data: Data
+    step: float
+    on_grid: bool
+    t: Array
+    y: Array
+    mean: float
+    sd: float
+
+    @property
+    def share(self) -> float:
+        """The fraction of the grid that is observed; zero if there is none."""
+        return len(self.t) / (self.t[-1] + 1) if self.on_grid else 0.0
+
+    @property
+    def highest(self) -> float:
+        """The Nyquist frequency, in cycles a step. Uneven times can see up to 4 times as far."""
+        if self.on_grid:
+            return 0.5
+        gaps, rates = np.diff(self.t), np.linspace(1, 4, 121)
+        gaps = gaps[gaps > 0][:: len(gaps) // 2000 + 1]
+        aliased = np.cos(2 * np.pi * np.outer(rates, gaps)).mean(1) > 0.35
+        return float(rates[aliased].min(initial=4.0)) / 2
+
+    def gridded(self) -> Array:
+        """The value at each step, or NaN."""
+        values = np.full(int(self.t[-1]) + 1, np.nan)
+        values[self.t.astype(int)] = self.y
+        return values
+
+
+def read_series(
+    t: Any, y: Any, yerr: Any, rate: float | None, time_unit: TimeUnit | None, least: int
+) -> Sampled:
+    data = read_data(t, y, yerr=yerr, time_unit=time_unit)
+    if rate is not None:
+        rate = check_positive(rate, "sampling_rate")
+        if y is not None or data.axis.dated or (np.diff(data.t) % 1).any():
+            raise ValueError("sampling_rate is for values without times: give one or the other")
+        data = replace(data, labels=data.labels / rate, t=data.t / rate)
+    if not len(data.y):
+        raise ValueError(f"y is all missing: none of its {len(data.labels):,} values is observed")
+    gaps = np.diff(data.t)
+    if (count := np.count_nonzero(gaps) + 1) < least:
+        raise ValueError(
+            f"y is too short: a spectrum needs values at {least} different times, got {count}"
+        )
+    size = float(np.abs(data.y).max())
+    if np.ptp(data.y) <= 4e-16 * size:
+        raise ValueError(f"y is constant at {data.y[0]:g}, and so has no spectrum")
+    mean, sd = float(data.y.mean()), size * float((data.y / size).std())
+    if not 1e-140 < sd < 1e140:
+        raise ValueError(f"y must have an sd between 1e-140 and 1e140, got {sd:.3g}: rescale it")
+    elapsed, values = data.t - data.t[0], (data.y - mean) / sd
+    if gaps.all():
+        counts = np.append(0.0, np.rint(gaps / gaps[gaps < 1.5 * gaps.min()].mean()).cumsum())
+        step = float(elapsed[-1] / counts[-1])
+        slack = _CALENDAR if data.axis.dated else _JITTER
+        # Any times fit a fine enough grid, so it must also be fairly full.
+        if np.abs(elapsed / step - counts).max() < slack and counts[-1] < 50 * len(counts):
+            return Sampled(data, step, True, counts, values, mean, sd)
+    step = float(np.median(gaps[gaps > 0]))
+    return Sampled(data, step, False, elapsed / step, values, mean, sd)

@@ -1,0 +1,115 @@
+"""A stationary model as independent linear systems, each with a density and pure tones.
+
+With s = 2 pi i f in continuous time, or exp(2 pi i f step) on a grid, and T = H (s I - F)^-1,
+the two-sided density is T W T*. That is a sum of squares, so that far tails keep their digits.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..core.problem import Array
+from ..kernels import Kernel
+from ..model.parameters import require_values
+from ..model.statespace import Block
+from ..realization.realization import Realization
+from .conventions import check_positive
+from .quadrature import cumulative
+
+_UNDAMPED = 1 - 1e-11  # a pole's radius
+_AT_ONCE = 2**20  # matrix entries
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    """Drift or transition F, loadings H, noise W and state covariance P; no step if continuous."""
+
+    F: Array
+    H: Array
+    W: Array
+    P: Array
+    step: float
+
+    @cached_property
+    def _modes(self) -> tuple[Any, Any, Any, Any]:
+        """The damped poles; and the undamped ones, with their right and left eigenvectors."""
+        from scipy.linalg import eig
+
+        poles, left, right = eig(self.F, left=True)
+        pure = np.abs(poles) > _UNDAMPED if self.step else np.full(len(poles), not self.W.any())
+        left, right = left[:, pure].conj().T, right[:, pure]
+        return poles[~pure], poles[pure], right, np.linalg.solve(left @ right, left)
+
+    def _in_cycles(self, poles: Any) -> Any:
+        """Frequency as the imaginary part, and minus the half-width as the real."""
+        return (np.log(poles + 1e-300) / self.step if self.step else poles) / math.tau
+
+    def tones(self) -> tuple[Array, Any]:
+        """Signed frequencies, and the two-sided power (tones, d, d) at each."""
+        _, poles, right, left = self._modes
+        power = np.einsum("ik,kj->kij", self.H @ right, left @ self.P @ self.H.T)
+        return self._in_cycles(poles).imag, power
+
+    def density(self, freq: Array) -> Any:
+        """One-sided, without the tones: (freq, d, d)."""
+        damped, poles, right, left = self._modes
+        found = np.zeros((len(freq), len(self.H), len(self.H)), complex)
+        F = self.F - (right * poles @ left).real  # no noise reaches the modes that this moves
+        s = np.exp(1j * math.tau * self.step * freq) if self.step else 1j * math.tau * freq
+        rows = _AT_ONCE // F.size + 1
+        for first in range(0, len(freq) if len(damped) else 0, rows):
+            resolvent = s[first : first + rows, None, None] * np.eye(len(F)) - F.T
+            T = np.linalg.solve(resolvent, self.H.T[None])
+            found[first : first + rows] = T.swapaxes(1, 2) @ self.W @ T.conj()
+        found[np.abs(freq) * self.step > 0.5 + 1e-9] = 0.0
+        return 2 * (self.step or 1.0) * found
+
+    def integral(self, freq: Array) -> Any:
+        """That of `density` from zero."""
+        poles = self._in_cycles(self._modes[0])
+        top = 0.5 / self.step if self.step else 1e17 * np.abs(poles).max(initial=0.0)
+        return cumulative(self.density, np.abs(poles.imag), np.abs(poles.real), freq.clip(0, top))
+
+
+def _system(block: Block, step: float) -> System:
+    F, W, P = (np.asarray(matrix, float) for matrix in block.matrices())
+    H = np.array([block.loading], float)
+    if block.spacing:
+        return System(np.eye(len(F)) + F * step, H, W * step, P, step)
+    if not step:
+        return System(F, H, W, P, 0.0)
+    from scipy.linalg import expm
+
+    # Van Loan's integral over a short time, doubled: P - A P A' would lose a smooth kernel's noise.
+    d, doublings = len(F), max(math.frexp(step * np.abs(F).sum())[1], 0)
+    both = expm(np.block([[-F, W], [0 * F, F.T]]) * math.ldexp(step, -doublings))
+    A, Q = both[d:, d:].T, both[d:, d:].T @ both[:d, d:]
+    for _ in range(doublings):
+        A, Q = A @ A, Q + A @ Q @ A.T
+    return System(A, H, Q, P, step)
+
+
+def read_model(model: Any, step: float | None) -> list[System]:
+    step = None if step is None else check_positive(step, "step")
+    if isinstance(model, Realization):
+        sd = np.sqrt(np.diag(model.P))[:, None]
+        F, Q, P = model.F / sd * sd.T, model.Q / sd / sd.T, model.P / sd / sd.T
+        return [System(F, model.H * sd.T, Q, P, step or 1.0)]
+    if not isinstance(model, Kernel):
+        hint = ": pass its kernel" if hasattr(model, "kernel") else ""
+        raise TypeError(
+            f"model must be a kernel or a realization, got {type(model).__name__}{hint}"
+        )
+    for name, leaf in model.named_leaves().items():
+        if leaf.diffuse:
+            raise ValueError(
+                f"{name!r} ({type(leaf).__name__}) is not stationary, and so has no spectrum: "
+                "leave that term out"
+            )
+    require_values(model.parameters())
+    if model.spacing and step not in (None, model.spacing):
+        raise ValueError(f"step must be the kernel's own, {model.spacing:g}, got {step:g}")
+    return [_system(block, step or model.spacing) for block in model.blocks()]
