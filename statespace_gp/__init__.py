@@ -18,6 +18,7 @@ _HOMES = {
     "canonical_expansion": "jobs.expansion",
     "compare": "jobs.compare",
     "compare_models": "jobs.selection",
+    "dirichlet_groups": "jobs.dirichlet",
     "dirichlet_predictor": "jobs.dirichlet",
     "fit_many": "forecasting",
     "forecast": "forecasting",

@@ -52,13 +52,10 @@ class Kalman(Solver):
     def __init__(self, data: Data, kernel: Kernel, earlier: State | None = None) -> None:
         super().__init__(data, kernel)
         self.kernel, self.earlier = kernel, earlier
-        self._prepared: tuple[Lowering, Series] | None = None
 
     def _prepare(self) -> tuple[Lowering, Series]:
-        if self._prepared is None:
-            lowering = Lowering(self, self.kernel, None, self.earlier)
-            self._prepared = lowering, lowering.series(UNUSED)
-        return self._prepared
+        lowering = Lowering(self, self.kernel, None, self.earlier)
+        return lowering, lowering.series(UNUSED)
 
     def _run(
         self,
