@@ -83,7 +83,7 @@ def _responses(window: Array, d: int) -> Array:
     """How y[n], y[n+1], ... respond to the shocks at n, in the Yule-Walker autoregression."""
     weights = window[-d:, :-d] @ scaled_inverse(window[:-d, :-d])
     error = np.hstack([-weights, np.eye(d)])
-    shocks = root(error @ window @ error.T)
+    shocks = root(error @ window @ error.T + NEGLIGIBLE * np.eye(d))
     path = np.vstack([np.zeros((len(window) - d, shocks.shape[1])), shocks])
     for _ in range(len(window) // d - 1):
         path = np.vstack([path[d:], weights @ path[d:]])

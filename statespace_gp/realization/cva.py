@@ -1,17 +1,16 @@
 """Canonical variate analysis: the state is the part of the past that best predicts the future."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
 from ..core.problem import Array
-from .factors import radius, scaled_inverse
+from .factors import NEGLIGIBLE, radius
 from .minimal import from_shocks
-from .moments import Moments
+from .moments import Moments, toeplitz
 from .realization import Realization
 from .selection import Selection, canonical_analysis, log_determinant, prediction_errors, regress
-
-_PATIENCE = 8  # orders to try beyond the best so far, for each output
 
 
 def cva(
@@ -29,15 +28,15 @@ def cva(
     correlations, _, weights = canonical_analysis(
         both[:size, :size], both[size:, size:], both[size:, :size]
     )
-    recent = moments.inside(lags + 1)
-    if order is None:
-        order = _choose_order(weights, recent, window, errors[-1], count)
-    elif order > len(weights):
+    if order is not None and order > len(weights):
         raise ValueError(
             f"order must be at most {len(weights)} for this series and {lags} lags, got {order}"
         )
-    model = _stationary(weights[:order], recent, moments.padded(lags + 1), d)
-    kept = np.arange(len(correlations)) < order
+    inside, padded = moments.inside(lags + 1), moments.padded(lags + 1)
+    orders = range(len(weights) + 1) if order is None else [order]
+    models = (_stationary(weights[:k], inside, padded, d) for k in orders)
+    model = _choose(models, window, errors[-1], count)
+    kept = np.arange(len(correlations)) < model.order
     return model, Selection("cva", aic, lags, correlations, kept)
 
 
@@ -51,31 +50,23 @@ def _stationary(weights: Array, inside: Array, padded: Array, d: int) -> Realiza
     return from_shocks(*regress(weights, padded, d))
 
 
-def _choose_order(weights: Array, recent: Array, window: Array, floor: float, count: float) -> int:
-    """Minimise Schwarz's criterion, with the errors that each order's own predictor makes.
+def _choose(
+    models: Iterable[Realization], window: Array, floor: float, count: float
+) -> Realization:
+    """Of models of order 0, 1, 2, ..., the one with the least of Schwarz's criterion.
 
-    The canonical correlations alone would flatter high orders, more so the more lags there are.
+    It uses the errors that each model's own predictor makes on the data. The canonical
+    correlations alone would flatter high orders, more so the more lags there are.
     """
-    d = len(recent) - weights.shape[1]
-    best, least = 0, math.inf
-    for order in range(len(weights) + 1):
+    scored: list[tuple[float, Realization]] = []
+    for order, model in enumerate(models):
+        d = len(model.H)
         penalty = 2 * order * d * math.log(count) / count
-        if floor + penalty > least or order > best + _PATIENCE * d:
-            break
-        score = _predictor_error(*regress(weights[:order], recent, d), window) + penalty
-        if score < least:
-            best, least = order, score
-    return best
-
-
-def _predictor_error(A: Array, C: Array, shocks: Array, window: Array) -> float:
-    d = len(C)
-    gain = shocks[:-d] @ shocks[-d:].T @ scaled_inverse(shocks[-d:] @ shocks[-d:].T)
-    closed, taps = A - gain @ C, [np.eye(d)]
-    if radius(closed) > 1.1:
-        return math.inf
-    for _ in range(len(window) // d - 1):
-        taps.append(-C @ gain)
-        gain = closed @ gain
-    error = np.hstack(taps[::-1])
-    return log_determinant(error @ window @ error.T)
+        if any(score < floor + penalty for score, _ in scored):
+            break  # not even the errors of the longest autoregression would pay
+        implied = toeplitz(model.autocovariance(len(window) // d).reshape(-1, d, d))
+        implied += NEGLIGIBLE * np.eye(len(window))
+        weights = np.linalg.solve(implied[:-d, :-d], implied[:-d, -d:])
+        error = np.vstack([-weights, np.eye(d)])
+        scored.append((log_determinant(error.T @ window @ error) + penalty, model))
+    return min(scored, key=lambda pair: pair[0])[1]

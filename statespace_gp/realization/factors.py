@@ -30,6 +30,11 @@ def root(covariance: Array) -> Array:
     return vectors[:, values > 0] * np.sqrt(values[values > 0])
 
 
+def compressed(wide: Array) -> Array:
+    """L with L L' = wide wide', and no more columns than rows."""
+    return np.asarray(np.linalg.qr(wide.T, "r")).T
+
+
 def whitener(covariance: Array) -> Array:
     """W with W covariance W' = I, which has a row for each direction that varies."""
     sd, values, vectors = _spectrum(covariance)
@@ -48,14 +53,22 @@ def radius(F: Array) -> float:
     return float(np.abs(np.linalg.eigvals(F)).max(initial=0.0))
 
 
+def lyapunov(F: Array, Q: Array) -> Array:
+    """Q + F Q F' + ..., for a stable F and any symmetric Q."""
+    for _ in range(64):
+        Q, F = Q + F @ Q @ F.T, F @ F
+        if not np.abs(F).max(initial=0.0) > 1e-9:
+            break
+    return symmetric(Q)
+
+
 def stationary_root(F: Array, B: Array) -> Array:
     """L with L L' = B B' + F B B' F' + ..., for a stable F.
 
     Doubling the root keeps small directions to twice the digits that a Lyapunov solver would.
     """
     for _ in range(64):
-        later = F @ B
-        B, F = np.linalg.qr(np.hstack([B, later]).T, "r").T, F @ F
+        B, F = compressed(np.hstack([B, F @ B])), F @ F
         if not np.abs(F).max(initial=0.0) > 1e-18:
             break
     return B

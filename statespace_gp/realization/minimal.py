@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..core.problem import Array
-from .factors import NEGLIGIBLE, radius, root, stationary_root
+from .factors import NEGLIGIBLE, lyapunov, radius, root, stationary_root
 from .realization import Realization
 from .riccati import extremes
 
@@ -27,12 +27,18 @@ def from_markov(F: Array, H: Array, shocks: Array) -> Realization:
     seen = stationary_root(F.T, H.T / np.linalg.norm(H @ reached, axis=1))
     left, sizes, right = np.linalg.svd(seen.T @ reached, full_matrices=False)
     least = NEGLIGIBLE * sizes[0]
-    m = np.count_nonzero(sizes > least)
+    m = int(np.count_nonzero(sizes > least))
     # The new states are uncorrelated and have unit variance.
     to_new, to_old = (seen @ left[:, :m] / sizes[:m]).T, reached @ right[:m].T
     F, H, shocks = to_new @ F @ to_old, H @ to_old, to_new @ shocks
+    Q = shocks @ shocks.T
+    # Ill-conditioning can lift rounding errors above `least`. Such states miss their variance.
+    unreal = (np.abs(np.diag(F @ F.T + Q) - 1) > 1e-4) & (sizes[:m] < 1e4 * least)
+    m = int(unreal.argmax()) if unreal.any() else m
+    F, H, Q = F[:m, :m], H[:, :m], Q[:m, :m]
+    P = lyapunov(F, Q)
     order = np.count_nonzero(np.linalg.svd(sizes[:m, None] * F, compute_uv=False) > least)
-    return Realization(F, H, H.T.copy(), shocks @ shocks.T, np.eye(m), int(order))
+    return Realization(F, H, P @ H.T, Q, P, int(order))
 
 
 def from_lags(A: Array, C: Array, B: Array, R0: Array, sizes: Array) -> Realization | None:

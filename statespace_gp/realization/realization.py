@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..core.problem import Array
 from ..inputs.checks import refuse
-from .factors import NEGLIGIBLE, full_root, root, scaled_inverse, symmetric
+from .factors import NEGLIGIBLE, compressed, full_root, root, scaled_inverse, symmetric
 from .forms import Innovations, Markov
 from .riccati import extremes
 
@@ -86,19 +86,19 @@ class Realization:
     @cached_property
     def _canonical(self) -> _Canonical:
         # In coordinates where the futures that the states predict are orthonormal.
-        basis = self._observable_basis()
-        F, H = np.linalg.solve(basis, self.F @ basis), self.H @ basis
-        found = extremes(F, H, np.linalg.solve(basis, self.G))
+        rows = self._observability_root()
+        basis = np.linalg.inv(rows)
+        found = extremes(rows @ self.F @ basis, self.H @ basis, rows @ self.G)
         past, future = full_root(found.least), full_root(found.dual)
         left, correlations, right = np.linalg.svd(past.T @ future)
-        future = np.linalg.solve(basis.T, future @ right.T)
+        future = rows.T @ future @ right.T
         return _Canonical(basis @ past @ left, future, np.minimum(correlations, 1.0))
 
-    def _observable_basis(self) -> Array:
+    def _observability_root(self) -> Array:
         rows, square = self.H / self.sd[:, None], self.F
         for _ in range(len(self.F).bit_length() + 5):
-            rows, square = np.linalg.qr(np.vstack([rows, rows @ square]), "r"), square @ square
-        return np.linalg.inv(rows)
+            rows, square = compressed(np.vstack([rows, rows @ square]).T).T, square @ square
+        return rows
 
     @property
     def P_min(self) -> Array:
@@ -112,7 +112,7 @@ class Realization:
         return inverse.T @ inverse
 
     def _white(self, basis: Array, F: Array, H: Array, direction: Any) -> Markov:
-        F, identity = np.linalg.solve(basis, F @ basis), np.eye(len(F))
+        F, identity = np.asarray(np.linalg.solve(basis, F @ basis), float), np.eye(len(F))
         correlations = self._canonical.correlations.copy()
         return Markov(F, H @ basis, identity - F @ F.T, identity, direction, correlations)
 

@@ -101,4 +101,5 @@ def regress(weights: Array, window: Array, d: int) -> tuple[Array, Array, Array]
     slopes = targets @ window @ now.T @ white.T @ white
     # The root of the residuals' covariance itself would turn its zeros into the root of rounding.
     basis, mixing = np.linalg.qr((targets - slopes @ now).T)
-    return slopes[:-d], slopes[-d:], mixing.T @ root(basis.T @ window @ basis)
+    spread = basis.T @ window @ basis + NEGLIGIBLE * np.eye(basis.shape[1])  # never singular
+    return slopes[:-d], slopes[-d:], mixing.T @ root(spread)

@@ -4,6 +4,7 @@ Values here are standardised, and shaped (n, d).
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,7 @@ def unroll(values: Array) -> Series:
     n, d = values.shape
     steps = np.zeros(n * d)
     steps[d::d] = 1.0
-    group = np.tile(np.arange(d, dtype=np.uint32), n) if d > 1 else None
+    group: Any = np.tile(np.arange(d, dtype=np.uint32), n) if d > 1 else None
     return make_series(steps, np.ascontiguousarray(values).reshape(-1, 1), _EXACT, group=group)
 
 
@@ -48,7 +49,7 @@ def _run(
         row, output = divmod(singular, values.shape[1])
         raise ValueError(
             f"the covariance is singular: output {output} at step {row} is fixed by the values "
-            "before it, as with pure tones. Add some white noise to R[0]"
+            "before it, as with pure tones. The model needs some white noise"
         )
     if not math.isfinite(deviance):
         raise ValueError("y is too far from the model to be resolved in double precision")

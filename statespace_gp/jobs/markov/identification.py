@@ -34,7 +34,7 @@ def identify(
     refine: bool = False,
     rng: Any = 0,
 ) -> MarkovModel:
-    """Find a stable Markov model of a stationary series, with no iterative search.
+    """Find a stable Markov model of a stationary series, without starting values.
 
     Parameters
     ----------
@@ -49,7 +49,7 @@ def identify(
         How many past values form the state. By default an autoregression decides, of order up
         to 12 log10(n) and at most 60, or 10 in Akaike's method. Give it to reach a longer season.
     refine : bool
-        Go on to maximise the likelihood.
+        Go on to maximise the likelihood. CVA always does if about half of `y` is missing, or more.
     rng : int or numpy.random.Generator
         Draws the missing values. The default makes results repeatable.
 
@@ -69,16 +69,20 @@ def identify(
     width = 2 * _longest_past(int(counts.min()), d, method, order, lags)
     # Values that are drawn add their own scatter, and no evidence.
     share = counts.sum() / (n * d)
-    model, count = None, n * share**2
+    model, count = None, max(counts.min() ** 2 / n, 4.0)
     for _ in range(_rounds(share)):
         moments = gather(_completed(record, mean, sd, width, model, rng), width, d)
         _check_independent(moments.padded(1), record)
-        model, selection = _METHODS[method](moments, order, lags, max(count, 4.0))
+        if model is None and share < 1:  # a long past would learn the straight lines in the gaps
+            model = cva(moments, None, 1, count)[0]
+        else:
+            model, selection = _METHODS[method](moments, order, lags, count)
     assert model is not None
     selection = replace(selection, aic=selection.aic + 2 * count * np.log(sd).sum())
     units = sd[[output for output, _ in selection.state]] if selection.state else None
     found = MarkovModel.of(rescaled(model, sd, units), mean, record, selection)
-    return found.refine() if refine else found
+    unsettled = method == "cva" and _rounds(share) == _MOST_ROUNDS  # about half is missing, or more
+    return found.refine() if refine or unsettled else found
 
 
 def _describe(record: Record) -> tuple[Array, Array, Array]:

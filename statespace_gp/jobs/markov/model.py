@@ -126,7 +126,7 @@ class MarkovModel(Realization):
     def _predictions(self, record: Record, t: Labels, mean: Array, variance: Array) -> Any:
         mean, variance = self.mean + self.sd * mean, self.sd**2 * variance
         named = record.table is not None or len(self.H) > 1
-        parts = {
+        parts: dict[Any, Prediction] = {
             name: Prediction(
                 t, mean[:, i], variance[:, i], name if named else None, record.column(i)
             )
@@ -198,7 +198,7 @@ class MarkovModel(Realization):
         if step is None and self.record is not None and self.record.step != 1:
             step = self.record.step
         bare = rescaled(self, np.ones(1))  # kernels hold no data
-        return Realized(bare, float(self.sd[0]), step=step, name=name)
+        return Realized(model=bare, sigma=float(self.sd[0]), step=step, name=name)
 
     def modes(self) -> pd.DataFrame:
         """A row for each real pole or conjugate pair that is not zero. Time counts in steps.

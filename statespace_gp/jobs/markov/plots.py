@@ -31,7 +31,7 @@ def plot_correlations(
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         ax.set(xlabel="canonical variable", ylabel="correlation of past and future")
-    ax.set(xlim=(0.3, max(np.count_nonzero(kept | left_out), 1) + 0.7), ylim=(0, 1.02))
+    ax.set(xlim=(0.3, max(int(np.sum(kept | left_out)), 1) + 0.7), ylim=(0, 1.02))
     if left_out.any():
         ax.legend(loc="upper right")
     return ax

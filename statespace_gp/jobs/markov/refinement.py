@@ -11,7 +11,7 @@ import numpy as np
 from ...core.problem import Array, split
 from ...core.run import LANES, run
 from ...model.statespace import Block
-from ...realization.factors import full_root, radius, symmetric
+from ...realization.factors import full_root, lyapunov, radius, symmetric
 from ...realization.forms import Innovations
 from ...realization.minimal import from_shocks
 from ...realization.realization import Realization
@@ -29,21 +29,19 @@ class Likelihood:
 
     def __call__(self, system: Array) -> tuple[float, Array]:
         """The log-likelihood, up to a constant, and its gradient."""
-        from scipy.linalg import solve_discrete_lyapunov
-
         m, k = len(system), len(system) - self.d
         F, Q, gradient = np.zeros((m, m)), np.zeros((m, m)), np.zeros(system.shape)
         F[:k], Q[k:, k:] = system[:k, :-1], np.eye(self.d)
-        if not radius(F) < 1 - 1e-8:
+        if not radius(F) < 1 - 1e-12:
             return -math.inf, gradient
-        P = symmetric(solve_discrete_lyapunov(F, Q))
+        P = lyapunov(F, Q)
         model = lower(Block.discrete(F, system[k:, :-1], Q, P), mean=system[k:, -1])
         slopes = np.empty(model.values.shape)
         deviance = run(model, self.series, LANES, slopes, UNUSED, UNUSED, UNUSED)[0]
         if not math.isfinite(deviance + slopes.sum()):
             return -math.inf, gradient
         by_F, _, by_P, by_loading, _, by_mean = split(slopes)
-        through_P = 2 * solve_discrete_lyapunov(F.T, symmetric(by_P)) @ F @ P
+        through_P = 2 * lyapunov(F.T, symmetric(by_P)) @ F @ P
         gradient[:k, :-1] = (by_F + through_P)[:k]
         gradient[k:, :-1], gradient[k:, -1] = by_loading, by_mean
         return -0.5 * deviance, gradient
@@ -71,7 +69,6 @@ def maximise(model: Realization, values: Array) -> tuple[Realization, Array]:
 
 def _climb(likelihood: Likelihood, form: Innovations, mean: Array, n: int) -> tuple[Array, float]:
     """Take some steps, in coordinates where the curvature is about the same in all directions."""
-    from scipy.linalg import solve_discrete_lyapunov
     from scipy.optimize import minimize
 
     (d, k), D = form.C.shape, full_root(form.covariance)
@@ -79,7 +76,7 @@ def _climb(likelihood: Likelihood, form: Innovations, mean: Array, n: int) -> tu
     # A change in the equation of z moves later prediction errors through the predictor's filter.
     closed, white = form.A - form.K @ form.C, np.linalg.solve(D, form.C)
     closed *= 0.99 / max(radius(closed), 0.99)
-    effect = solve_discrete_lyapunov(closed.T, white.T @ white) if k else closed
+    effect = lyapunov(closed.T, white.T @ white)
     units = np.block([[np.linalg.inv(full_root(effect)).T, form.K @ D], [np.zeros((d, k)), D]])
     level = np.eye(d) + form.C @ np.linalg.solve(np.eye(k) - form.A, form.K)
     mean_units = np.clip(np.linalg.norm(level @ D, axis=1), 0.1 * np.linalg.norm(D, axis=1), n**0.5)

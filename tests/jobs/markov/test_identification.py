@@ -148,3 +148,23 @@ NOISE = np.random.default_rng(0).standard_normal((50, 2))
 def test_bad_input_is_refused_with_the_reason(y, options, reason):
     with pytest.raises(ValueError, match=reason):
         sg.identify(y, **options)
+
+
+def test_a_season_is_found_though_no_lower_order_helps():
+    shocks = np.random.default_rng(0).standard_normal((8, 500))
+    series = lfilter([1], [1, *[0] * 11, -0.8], shocks)
+    assert [sg.identify(y).order for y in series] == [12] * 8
+
+
+def test_a_series_that_is_mostly_missing_keeps_its_noise():
+    rng = np.random.default_rng(0)
+    y = lfilter([1], [1, -0.9], rng.standard_normal(10_000)) + rng.standard_normal(10_000)
+    y[rng.random(10_000) < 0.8] = np.nan
+    R = sg.identify(y).autocovariance(3)
+    assert_allclose(R[1:] / R[0], 0.9 ** np.array([1, 2]) / 1.19, atol=0.03)
+
+
+def test_a_series_without_noise_is_continued():
+    t = np.arange(403)
+    y = np.column_stack([np.sin(0.3 * t), np.cos(0.3 * t) + np.sin(t)])
+    assert_allclose(sg.identify(y[:400]).forecast(3).mean, y[400:], atol=0.1)
