@@ -18,22 +18,17 @@ from ..inference.gp import GP
 from ..kernels.arma import ARMA
 from . import arma_chain
 from .arma_chain import MEAN, VARIANCE, P, Q, Target, U
-from .arma_likelihood import evaluate, information, predictors, prepare
+from .arma_likelihood import evaluate, information, polynomial, predictors, prepare
 from .arma_starts import starts
 from .atlas import chart
 from .draws import CHAINS, Draws
 
-MOST_ORDERS = (40, 14)
+MOST_ORDERS = (40, 20)
 _LONGEST_MEMORY = 5000  # steps, in a first guess at the uncertainty
 _WARM_ROUNDS = 4
 _RECORDS = 125  # from each chain in a round
 _THIN = 6  # steps for each record while warming up
 _MOST_WORK = 2e8  # by each chain in a round, beyond which it takes fewer steps
-
-
-def polynomial(u: Array) -> Array:
-    """The coefficients, from the constant up, of the polynomial with coordinates `u`."""
-    return np.append(1.0, -predictors(u)[-1, :-1])
 
 
 def gain(polynomials: Array, freq: Array) -> Array:

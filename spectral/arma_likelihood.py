@@ -74,6 +74,11 @@ def predictors(u: Array) -> Array:
     return table
 
 
+def polynomial(u: Array) -> Array:
+    """The coefficients, from the constant up, of the polynomial with coordinates `u`."""
+    return np.append(1.0, -predictors(u)[-1, :-1])
+
+
 @entry
 def whiten(x: Array, table: Array, out: Array) -> None:
     """Turn an autoregression into its innovations."""

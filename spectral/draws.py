@@ -36,3 +36,8 @@ class Draws(ABC):
 
     def autocovariance(self, row: int, lags: Array) -> Array:
         return self.model(row, 1.0, 1.0).kernel(lags)
+
+    def predict(self, row: int, t: Array, y: Array, yerr: Any, ahead: Array) -> tuple[Array, Array]:
+        """One draw's mean and variance of new observations, at times after the data."""
+        found = self.model(row, 1.0, 1.0).condition(t, y, yerr).predict(ahead, observed=True)
+        return found.mean, found.var

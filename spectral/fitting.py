@@ -48,7 +48,7 @@ def fit(
         On a grid, "auto" averages ARMA models of every order and smooth log spectra, each by its
         evidence. With uneven times, `yerr` or a grid that is mostly empty it uses oscillators.
     max_order : (int, int), optional
-        The greatest ARMA orders p and q. By default 40 and 14.
+        The greatest ARMA orders p and q. By default 40 and 20.
     max_freq : float, optional
         The highest frequency of an oscillator. By default, what the sampling can resolve.
     sampling_rate : float, optional

@@ -230,13 +230,8 @@ class SpectralPosterior:
             yerr = np.broadcast_to(np.sqrt(data.variance) / series.sd, series.t.shape)[-_RECENT:]
         first, second = np.zeros((2, len(ahead)))
         for draws, row in self._some(_FORECAST_DRAWS):
-            gp = draws.model(row, 1.0, 1.0)
-            # An autoregression needs only its last few values, and a margin for missing ones.
-            kept = slice(
-                -20 - 2 * gp.kernel.state_dim if getattr(gp.kernel, "ma", 1) == () else 0, None
-            )
-            own = gp.condition(t[kept], y[kept], yerr).predict(ahead, observed=True)
-            first, second = first + own.mean, second + own.var + own.mean**2
+            mean, variance = draws.predict(row, t, y, yerr, ahead)
+            first, second = first + mean, second + variance + mean**2
         mean = first / _FORECAST_DRAWS
         variance = (second / _FORECAST_DRAWS - mean**2).clip(0) * series.sd**2
         return Prediction(labels, series.mean + series.sd * mean, variance, data.name, data)

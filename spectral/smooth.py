@@ -22,14 +22,15 @@ import numpy as np
 
 from ..core.problem import Array
 from ..inference.gp import GP
-from .arma import arma_kernel, polynomial
-from .arma_likelihood import Complete, evaluate
+from .arma import arma_kernel
+from .arma_likelihood import Complete, evaluate, polynomial
 from .arma_starts import burg, innovations
 from .draws import Draws
 
 _MOST_BINS = 1024
 _SIZES = 0.05 * 1.5 ** np.arange(14)  # prior sds of the log spectrum
 _DECAYS = (1.0, 2.0)  # rough like a Brownian path, or once differentiable
+_MEMORY = 200  # observations that a forecast uses
 _MOST_LAGS = 48  # of the autoregression that stands for a draw in a GP
 
 
@@ -57,6 +58,21 @@ class SmoothDraws(Draws):
     def autocovariance(self, row: int, lags: Array) -> Array:
         table = self._covariances(row)
         return np.interp(np.abs(lags), np.arange(len(table)), table, right=0.0)
+
+    def predict(self, row: int, t: Array, y: Array, yerr: Any, ahead: Array) -> tuple[Array, Array]:
+        """A regression on the latest values: a smooth spectrum has no small state-space form."""
+        from scipy.linalg import cholesky, solve_triangular
+
+        t, y, table = t[-_MEMORY:], y[-_MEMORY:] - self.means[row], self._covariances(row)
+        near = ahead < t[-1] + len(table)
+        lags = np.rint(np.abs(t[:, None] - np.append(t, ahead[near]))).astype(int)
+        past, cross = np.hsplit(np.append(table, 0.0).take(lags, mode="clip"), [len(t)])
+        root = cholesky(past + 1e-14 * table[0] * np.eye(len(t)), lower=True)
+        white = solve_triangular(root, np.column_stack([y, cross]), lower=True)
+        mean, variance = np.full(len(ahead), self.means[row]), np.full(len(ahead), table[0])
+        mean[near] += white[:, 0] @ white[:, 1:]
+        variance[near] -= (white[:, 1:] ** 2).sum(0)
+        return mean, variance
 
     def model(self, row: int, step: float, sd: float) -> GP:
         """The shortest autoregression that data of this length could not tell from the draw."""
