@@ -135,6 +135,10 @@ def _slow_rate(scales: Scales) -> float:
     return scales.between(0.03, 3.0) / scales.span
 
 
+def _decay(scales: Scales) -> float:
+    return scales.between(0.5, 2.0)
+
+
 class Seasonal(Term):
     """A pattern of zero mean, with one or more known periods, whose shape drifts.
 
@@ -166,7 +170,7 @@ class Seasonal(Term):
     period: Any = None
     harmonics: Any = 3
     drift: Any = parameter(Kind(_slow_rate, may_vanish=True))
-    decay: Any = parameter(Kind(lambda scales: scales.between(0.5, 2), may_vanish=True), Fixed(1.0))
+    decay: Any = parameter(Kind(_decay, may_vanish=True), Fixed(1.0))
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,3 +1,5 @@
+import pickle
+
 import mpmath
 import numpy as np
 import pytest
@@ -31,7 +33,7 @@ def series():
 def test_state_space_form_agrees_with_the_closed_form(name):
     (t, y), new = series(), np.arange(-2, 38, 0.5)
     fast, dense = (sg.GP(KERNELS[name], 0.3, solver=solver) for solver in ("kalman", "dense"))
-    a, b = fast.objective(t, y), dense.objective(t, y)
+    a, b = pickle.loads(pickle.dumps(fast.objective(t, y))), dense.objective(t, y)
     assert_allclose(a(a.x0), b(a.x0), rtol=1e-9)
     slopes = [(a(a.x0 + h) - a(a.x0 - h)) / 2e-5 for h in 1e-5 * np.eye(len(a.x0))]
     assert_allclose(a.value_and_grad(a.x0)[1], slopes, rtol=1e-5, atol=1e-6)
