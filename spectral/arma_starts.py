@@ -113,7 +113,9 @@ def _with_lines(target: Target) -> list[Point]:
         for gap in (2 / n, 8 / n, 32 / n, n**-0.5, 3 * n**-0.5, 1.0):
             radii = math.exp(-0.3 / n), math.exp(-gap)
             pole, zero = ([1, -2 * r * math.cos(line), r * r] for r in radii)
-            ar, ma = (_coordinates(-np.convolve(*pair)[1:]) for pair in ((phi, pole), (theta, zero)))
+            ar, ma = (
+                _coordinates(-np.convolve(*pair)[1:]) for pair in ((phi, pole), (theta, zero))
+            )
             trials.append((np.append(ar, ma), len(ar)))
         found.append(best := max(trials, key=partial(_score, target)))
     return found
@@ -123,5 +125,7 @@ def starts(target: Target) -> list[Point]:
     """Promising models, the best first, with Burg's autoregression among the first four."""
     mixed, pure = _regressions(target)
     scored = [(_score(target, model), model) for model in [*_with_lines(target), *mixed[:8]]]
-    ranked = [model for score, model in sorted(scored, key=lambda pair: -pair[0]) if score > -math.inf]
+    ranked = [
+        model for score, model in sorted(scored, key=lambda pair: -pair[0]) if score > -math.inf
+    ]
     return [ranked[0], ranked[:2][-1], pure, (np.empty(0), 0), *ranked[2:8]]

@@ -44,7 +44,8 @@ class Summit(NamedTuple):
 def _units(objective: Objective, peak: Peak, widths: Array) -> Array:
     """For each coordinate, about the move that changes the objective by 1, or else its width."""
     steps = 1e-4 * np.diag(widths)
-    bends = [objective(peak.x + h) + objective(peak.x - h) - 2 * peak.value for h in steps]
+    above, below = np.split(objective(peak.x + np.vstack([steps, -steps])), 2)
+    bends = above + below - 2 * peak.value
     return widths / np.sqrt(np.maximum(np.nan_to_num(np.abs(bends) / 1e-8, posinf=1e8), 1.0))
 
 
@@ -149,8 +150,8 @@ def _principal_axes(
 ) -> tuple[Array, Array]:
     """Curvatures, and as columns the conjugate moves, each one width long, that have them."""
     steps = _PROBE * np.diag(units)
-    rows = [objective.value_and_grad(x - h)[1] - objective.value_and_grad(x + h)[1] for h in steps]
-    hessian = np.reshape(rows, (len(x), len(x))) * units / (2 * _PROBE)
+    above, below = np.split(objective.value_and_grad(x + np.vstack([steps, -steps]))[1], 2)
+    hessian = (below - above) * units / (2 * _PROBE)
     curvatures, axes = np.linalg.eigh(0.5 * (hessian + hessian.T))
     axes *= units[:, None]
     lengths = np.linalg.norm(axes / widths[:, None], axis=0)

@@ -14,16 +14,20 @@ from ..model.coordinates import Coordinates
 from ..model.parameters import require_values
 from ..model.tracing import Number
 from ..solvers import Process, Solver
+from .threads import share_rows
 
 if TYPE_CHECKING:
     from .gp import GP
+
+_WORK_FOR_A_THREAD = 100_000  # points times parameters: about half a millisecond
 
 
 class Objective:
     """The log-likelihood plus any log priors, for outside optimisers and samplers.
 
-    It holds the prepared data, can be pickled, and can be called from several threads. Where a
-    vector gives no valid model its value is minus infinity, with a zero gradient.
+    It holds the prepared data, can be pickled, and can be called from several threads. Given many
+    vectors at once, it shares them among the cores. Where a vector gives no valid model its value
+    is minus infinity, with a zero gradient.
 
     Attributes
     ----------
@@ -55,24 +59,36 @@ class Objective:
             self.gp.process(self.solver.data).kernel.blocks()
         return self.coordinates.vector({k: p.value for k, p in self.coordinates.free.items()})
 
-    def __call__(self, x: Any) -> float:
+    def __call__(self, x: Any) -> Any:
+        """The value at a vector; or, as shape (m,), at each row of an array of shape (m, p)."""
         x = self._read(x)
-        try:
-            value = self._evaluate(x, False)[0]
-        except (ValueError, ArithmeticError):
-            return -math.inf
-        return value if value < math.inf else -math.inf
+        return self._one(x, False)[0] if x.ndim == 1 else self._many(x, False)[0]
 
-    def value_and_grad(self, x: Any) -> tuple[float, Array]:
-        """The value, and its gradient with respect to `x`."""
+    def value_and_grad(self, x: Any) -> tuple[Any, Array]:
+        """The value, and its gradient with respect to `x`: one vector, or one in each row."""
         x = self._read(x)
+        return self._one(x, True) if x.ndim == 1 else self._many(x, True)
+
+    def _one(self, x: Array, differentiate: bool) -> tuple[float, Array]:
         try:
-            value, gradient = self._evaluate(x, True)
+            value, gradient = self._evaluate(x, differentiate)
         except (ValueError, ArithmeticError):
-            return -math.inf, np.zeros(len(x))
-        if math.isfinite(value + sum(gradient.tolist())):
+            value, gradient = math.nan, x
+        if math.isfinite(value + sum(gradient.tolist()) if differentiate else value):
             return value, gradient
         return -math.inf, np.zeros(len(x))
+
+    def _many(self, x: Array, differentiate: bool) -> tuple[Array, Array]:
+        values, gradients = np.empty(len(x)), np.empty(x.shape)
+
+        def fill(rows: slice) -> None:
+            for i in range(len(x))[rows]:
+                values[i], gradients[i] = self._one(x[i], differentiate)
+
+        # The dense solver's linear algebra has threads of its own.
+        work = x.size * len(self.solver.data.t) * (self.gp.solver == "kalman")
+        share_rows(fill, len(x), work // _WORK_FOR_A_THREAD)
+        return values, gradients
 
     def values(self, x: Any) -> dict[str, float]:
         """The free parameters' values at `x`, by name."""
@@ -90,9 +106,9 @@ class Objective:
         return self.gp.with_values(values).process(self.solver.data), extra
 
     def _read(self, x: Any) -> Array:
-        x = as_floats(x, "x")
-        if len(x) != len(self.names):
-            raise ValueError(f"x must have one entry for each of {self.names}, got {len(x)}")
+        x = np.array(x, float, order="C") if np.ndim(x) == 2 else as_floats(x, "x")
+        if x.shape[-1] != len(self.names):
+            raise ValueError(f"x must have one entry for each of {self.names}, got {x.shape[-1]}")
         return x
 
     def __repr__(self) -> str:

@@ -129,13 +129,14 @@ class Search:
     ) -> list[Peak]:
         """The best few of many random starts, with periods unlike each other's and `avoid`'s."""
         draws = 1 + (12 if self._seeks_period(kept) else 4) * (len(self.free) - len(kept))
-        pool: list[Peak] = []
+        points = []
         for _ in range(max(count, draws) if count > 0 else 0):
-            self.tick()
             with suppress(ValueError):  # a vector, part kept and part drawn, may be inadmissible
-                x = self.objective.coordinates.vector(draw(self.objective, scales, kept))
-                pool.append(Peak(x, self.objective(x)))
-        pool, periods = _best_first(pool), [p.kind is PERIOD for p in self.free.values()]
+                points.append(self.objective.coordinates.vector(draw(self.objective, scales, kept)))
+        self.tick()
+        heights = self.objective(np.reshape(points, (len(points), len(self.free)))).tolist()
+        pool = _best_first(list(map(Peak, points, heights)))
+        periods = [p.kind is PERIOD for p in self.free.values()]
         chosen: list[Peak] = []
         for gap in islice(cycle(_GAPS), max(0, min(count, len(pool)))):
             taken = [np.sort(start.x[periods]) for start in (*avoid, *chosen)]

@@ -42,6 +42,21 @@ def test_threads_get_the_same_values_while_the_number_of_harmonics_changes():
         assert_array_equal(gradient, objective.value_and_grad(x)[1])
 
 
+@pytest.mark.parametrize(("solver", "n"), [("kalman", 20), ("kalman", 400), ("dense", 20)])
+def test_many_vectors_at_once_give_what_each_gives_alone(solver, n, monkeypatch):
+    monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 3)
+    objective = GP.with_options(solver=solver).objective(Y[:n])
+    points = objective.x0 + 0.4 * np.random.default_rng(1).standard_normal((n // 3, 6))
+    points[1, 0], points[-1, 2] = np.nan, 1e4
+    values, gradients = objective.value_and_grad(np.asfortranarray(points))
+    alone = [objective.value_and_grad(x) for x in points]
+    assert values[1] == -np.inf and np.isfinite(values[2:-1]).all()
+    assert_array_equal(values, [value for value, _ in alone])
+    assert_array_equal(gradients, [gradient for _, gradient in alone])
+    assert_array_equal(objective(points.tolist()), [objective(x) for x in points])
+    assert objective(points[:0]).shape == (0,)
+
+
 @pytest.mark.parametrize("solver", ["kalman", "dense"])
 def test_a_pickled_copy_gives_the_same_values(solver):
     objective = GP.with_options(solver=solver).objective(Y[:50])
