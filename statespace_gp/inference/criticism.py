@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core.jit import entry
 from ..core.problem import Array
-from ..inputs import Labels, check_count
+from ..inputs import Labels, as_index, check_count
 from ..solvers.base import LOG_TAU, Surprises
 from ..solvers.rolling import roll
 from .history import History, observe
@@ -156,6 +156,7 @@ class Criticism:
 
     def _steps(self) -> tuple[Labels, Array, Array]:
         data, found = self._history.solver.data, self._surprises
+        data.axis.require_time("a search for breaks")
         seen = (np.diff(data.t, prepend=data.t[0]) > 0) & (
             found.step_information * found.variance > _UNSEEN
         )
@@ -187,6 +188,7 @@ class Criticism:
         import pandas as pd
 
         data, process = self._history.solver.data, self._history.process
+        data.axis.require_time("backtest")
         n, horizon = len(data.t), check_count(horizon, "horizon")
         first = max(n // 2, 1) if start is None else check_count(start, "start")
         if first >= n:
@@ -209,4 +211,4 @@ def _ranked(labels: Any, sizes: Array, sds: Array, count: int | None) -> pd.Data
     top = np.argsort(-np.abs(z))[: None if count is None else check_count(count, "count")]
     chance = np.minimum(2 * len(z) * ndtr(-np.abs(z[top])), 1.0)
     columns = {"size": sizes[top], "sd": sds[top], "z": z[top], "p_value": chance}
-    return pd.DataFrame(columns, pd.Index(labels[top], name=getattr(labels, "name", "t")))
+    return pd.DataFrame(columns, as_index(labels[top]))

@@ -21,6 +21,7 @@ from ..inputs import Data, Design, read_unit
 from ..inputs.checks import is_pandas
 from ..inputs.dates import Clock
 from ..inputs.design import Column, Schema
+from ..inputs.several import InputAxis
 from ..inputs.times import TimeAxis
 from ..inputs.units import Unit
 from ..kernels import Product, Sum, Term, approximate, arma, structural
@@ -33,7 +34,7 @@ _CLASSES: dict[str, Any] = {
     cls.__name__: cls
     for cls in (
         *(GP, Fixed, Param, Sum, Product, Rival, State),
-        *(Data, Design, Schema, Column, TimeAxis, Clock, Unit),
+        *(Data, Design, Schema, Column, TimeAxis, InputAxis, Clock, Unit),
         *(
             value
             for module in (kernels, approximate, arma, structural, priors)

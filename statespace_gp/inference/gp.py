@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..core.problem import Array
-from ..inputs import Data, TimeUnit, read_described, read_times, read_unit
+from ..inputs import Data, TimeUnit, read_axis, read_described, read_unit
 from ..kernels import Kernel
 from ..model.parameters import (
     LEVEL,
@@ -53,7 +53,7 @@ class GP:
     likelihood : None
         The errors are Gaussian.
     solver : {"kalman", "dense"}
-        Linear time, or the cubic-time baseline.
+        Linear time, or the cubic-time baseline, which also takes `t` of shape (n, k).
     time_unit : str or timedelta, optional
         What dates count in: days by default.
     scale : float, Fixed or Param, optional
@@ -163,7 +163,9 @@ class GP:
         # The dense solver needs no approximations, but a kernel on a grid checks the times here.
         if any(leaf.approximate and (leaf.spacing or self.solver != "dense") for leaf in leaves):
             least = 0.0 if data.variance is None else float(data.variance.min(initial=math.inf))
-            kernel = kernel.refined(min(np.atleast_1d(noise)) ** 2 + least, data.t)
+            groups = zip(np.atleast_1d(noise), np.atleast_1d(scale), strict=True)
+            seen = ((sd**2 + least) / factor**2 for sd, factor in groups if factor != 0)
+            kernel = kernel.refined(min(seen, default=math.inf), data.t)
         return Process(kernel, noise, 0.0 if mean is None else mean, scale)
 
     def _for_groups(self, groups: tuple[str, ...]) -> GP:
@@ -184,8 +186,10 @@ class GP:
             t, y, yerr, **described, time_unit=self.time_unit, order=kernel.diffuse
         )
         gp = self
+        if data.axis.inputs and self.solver == "dense":
+            gp = self.with_options(kernel=kernel.for_inputs(len(data.axis.inputs)))
         if data.schema.groups:
-            gp = self._for_groups(data.schema.groups)
+            gp = gp._for_groups(data.schema.groups)
         elif (
             dict in (type(self.noise), type(self.mean))
             or self.scale is not None
@@ -274,7 +278,7 @@ class GP:
         """
         if dict in map(type, (self.noise, self.mean, self.scale)):
             raise ValueError("sample needs a model without groups, such as GP(gp.kernel)")
-        axis = read_times(t, self.time_unit)
+        axis = read_axis(t, self.time_unit)
         labels = axis.labels(t)
         data = Data(axis, labels, np.empty(0), np.empty(0), None if observed else np.zeros(1))
         gp = self if observed else self.with_options(noise=None)

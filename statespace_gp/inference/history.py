@@ -69,7 +69,7 @@ class History:
 
     def _follows(self, points: Points) -> bool:
         starts = points.t if points.design.exposure is None else points.t - points.design.exposure
-        return bool(starts.min(initial=math.inf) >= self.state.time and self.state.time < math.inf)
+        return bool(self.state.time < math.inf and starts.min(initial=math.inf) >= self.state.time)
 
     def solver_for(self, points: Points) -> Solver:
         """The cheapest solver that can predict at these points."""

@@ -112,6 +112,7 @@ class Posterior(Criticism):
         """
         signal = self._signal(component)
         if derivative != 0:
+            self._history.latest.axis.require_time("derivative")
             check_derivative(derivative, self._process, signal, self._signals, observed)
         labels, points = self._points(t, bool(signal.regressors), **described)
         if derivative and points.design.exposure is not None:
@@ -135,6 +136,7 @@ class Posterior(Criticism):
     ) -> Prediction:
         """The distribution of the signal's mean over each interval, labelled by its start."""
         axis = self._history.latest.axis
+        axis.require_time("average")
         labels, ends = axis.labels(start, "start"), axis.numbers(end, "end")
         starts = axis.measure(labels)
         if len(ends) != len(starts) or (ends < starts).any():
@@ -236,6 +238,7 @@ class Posterior(Criticism):
     def plot(self, ax: Axes | None = None, level: float = 0.95, group: Any = None) -> Axes:
         """Draw the data, and the signal with its band across their span."""
         data = self.data
+        data.axis.require_time("plot")
         if data.schema.columns:  # which are known only at the data's own rows
             return replace(self.predict(), history=data).plot(ax, level)
         labels = data.labels

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inputs import Data, Labels, check_level
+from ..inputs import Data, Labels, as_index, check_level
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -66,7 +66,7 @@ class Prediction:
         import pandas as pd
 
         low, high = self.interval(level)
-        index = pd.Index(self.t, name=getattr(self.t, "name", "t"), copy=True)
+        index = as_index(self.t)
         return pd.DataFrame({"mean": self.mean, "sd": self.sd, "low": low, "high": high}, index)
 
     def plot(self, ax: Axes | None = None, level: float = 0.95) -> Axes:
@@ -85,7 +85,8 @@ class Prediction:
         if not count:
             return title
         shown = np.arange(count) if count <= 7 else np.r_[:3, count - 3 : count]
-        columns = zip(self.t[shown].astype(str), self.mean[shown], self.var[shown], strict=True)
+        times = self.t[shown].astype(str) if self.t.ndim == 1 else map(str, self.t[shown])
+        columns = zip(times, self.mean[shown], self.var[shown], strict=True)
         rows = [(time, f"{mean:.6g}", f"{var**0.5:.4g}") for time, mean, var in columns]
         if count > len(shown):
             rows.insert(3, ("...", "...", "..."))

@@ -25,11 +25,8 @@ def measure(objective: Objective, rng: np.random.Generator) -> Scales:
     sizes, group = np.ones(0), np.zeros(len(y), int) if group is None else group
     counts = np.bincount(group)
     if X is not None:
-        sizes, elapsed = (
-            np.sqrt(np.mean(X**2, axis=0)),
-            (data.t - data.t[0]) / (np.ptp(data.t) or 1),
-        )
-        others = [group[:, None] == np.arange(len(counts)), np.vander(elapsed, order)]
+        sizes = np.sqrt(np.mean(X**2, axis=0))
+        others = [group[:, None] == np.arange(len(counts)), data.polynomials(order)]
         coefficients = np.linalg.lstsq(np.hstack([X / sizes, *others]), y, None)[0]
         y = y - X / sizes @ coefficients[: len(sizes)]
     means = np.bincount(group, y) / counts

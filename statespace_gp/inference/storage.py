@@ -172,7 +172,10 @@ def _stream(gp: GP, latest: Data, entries: dict[str, Any]) -> History:
 def _check_data(data: Data, gp: GP) -> None:
     """The compiled core trusts the shapes that it is given."""
     n, rows, schema, (X, group, exposure) = len(data.t), len(data.labels), data.schema, data.design
-    _require(_holds(data.t, (n,)) and (np.diff(data.t) >= 0).all(), "t")
+    if count := len(data.axis.inputs):
+        _require(_holds(data.t, (n, count)), "t")
+    else:
+        _require(_holds(data.t, (n,)) and (np.diff(data.t) >= 0).all(), "t")
     _require(_holds(data.y, (n,)), "y")
     variance = np.zeros(1) if data.variance is None else data.variance
     _require(_holds(variance, (n,), (1,)) and (variance >= 0).all(), "yerr")

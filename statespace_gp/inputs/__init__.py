@@ -7,7 +7,8 @@ from .checks import check_count, check_level
 from .data import Data, join, read_data
 from .described import read_described
 from .design import NO_DESIGN, Design, Schema
-from .times import Labels, TimeAxis, read_times
+from .several import read_axis
+from .times import Labels, TimeAxis, as_index, read_times
 from .units import TimeUnit, read_unit
 
 __all__ = [
@@ -18,9 +19,11 @@ __all__ = [
     "Schema",
     "TimeAxis",
     "TimeUnit",
+    "as_index",
     "check_count",
     "check_level",
     "join",
+    "read_axis",
     "read_data",
     "read_described",
     "read_times",

@@ -32,7 +32,7 @@ class Data:
         Every time given, missing rows too, in the caller's order and form.
     t, y : ndarray, shape (n,)
         The observed rows, stably sorted by time. `t` is in time units, and is the end of any
-        exposure.
+        exposure. With k inputs, `t` and `labels` have k columns and keep the caller's order.
     variance : ndarray, shape (n,) or (1,), or None
         The square of `yerr`, of shape (1,) if that was a scalar.
     name : hashable or None
@@ -72,10 +72,19 @@ class Data:
     @property
     def start(self) -> float:
         """The earliest time given, in time units, whether or not its value is missing."""
+        if self.axis.inputs:
+            return 0.0
         if (exposure := self.observed.exposure) is None and len(self.t) == len(self.labels):
             return float(self.t[0])
         first = self.axis.measure(self.labels).min()
         return float(first if exposure is None else (self.t - exposure).min(initial=first))
+
+    def polynomials(self, order: int) -> NDArray[np.float64]:
+        """The first `order` powers of the share of the span that has elapsed, shape (n, order)."""
+        if not order:
+            return np.empty((len(self.t), 0))
+        self.axis.require_time("a Trend")
+        return np.vander((self.t - self.t[0]) / (self.t[-1] - self.t[0] or 1.0), order, True)
 
     def reordered(self, index: Any) -> Data:
         """Keep these entries of `t` and `y`, and treat the others as missing."""
@@ -87,7 +96,7 @@ class Data:
 
     def latest(self, count: int) -> Data:
         """Keep only the `count` latest rows."""
-        if len(self.labels) <= count:
+        if len(self.labels) <= count or self.axis.inputs:
             return self
         if self.rows is None:
             kept: Any = slice(-count, None)
@@ -142,7 +151,7 @@ def join(pieces: Sequence[Data]) -> Data:
         rows=rows,
         design=design,
     )
-    ordered = (data.t[1:] >= data.t[:-1]).all()
+    ordered = data.axis.inputs or (data.t[1:] >= data.t[:-1]).all()
     return data if ordered else data.reordered(np.argsort(data.t, kind="stable"))
 
 

@@ -20,6 +20,7 @@ from .design import (
     per_row,
     table,
 )
+from .several import is_table, read_axis
 from .units import TimeUnit
 
 _COLLINEAR = 1e-9  # the least share of a column's length that those before it must leave
@@ -40,15 +41,24 @@ def read_described(
     """`read_data`, with more about each row.
 
     A DataFrame with several columns as `y` is a group for each. `order` is that of the model's
-    trend. Data that follow others are read `like` them.
+    trend. Data that follow others are read `like` them. A table as `t` holds several inputs.
     """
-    values = t if y is None else y
+    values, inputs = t if y is None else y, None
+    if y is not None and (like.axis.inputs if like else is_table(t)):
+        _check_index(y, t, "t")
+        axis = like.axis if like else read_axis(t)
+        inputs = axis.numbers(t)
+        t = np.arange(len(inputs))
     if type(values) is not np.ndarray:
         for name, other in (("X", X), ("group", group), ("exposure", exposure)):
             _check_index(values, other, name)
         if is_pandas(values, "DataFrame") and values.shape[1] > 1:
             t, y, yerr, X, group, exposure = _stack(t, y, yerr, X, group, exposure, like)
-    data = read_data(t, y, yerr=yerr, time_unit=time_unit, axis=like.axis if like else None)
+    if inputs is None:
+        data = read_data(t, y, yerr=yerr, time_unit=time_unit, axis=like.axis if like else None)
+    else:
+        data = read_data(t, y, yerr=yerr)
+        data = replace(data, axis=axis, labels=inputs[data.labels], t=inputs[data.observed_labels])
     if X is None and group is None and exposure is None and like is None:
         return data
 
@@ -139,9 +149,8 @@ def _absorbed_means(data: Data, order: int) -> tuple[int, ...]:
         raise ValueError(
             f"{len(data.t)} observed values cannot determine {len(names)} coefficients"
         )
-    elapsed = (data.t - data.t[0]) / (data.t[-1] - data.t[0] or 1.0)
     members = (np.zeros(len(X)) if group is None else group)[:, None] == np.arange(count)[::-1]
-    columns = np.linalg.qr(np.hstack([np.vander(elapsed, order, True), X, members]), "r")
+    columns = np.linalg.qr(np.hstack([data.polynomials(order), X, members]), "r")
     columns /= np.linalg.norm(columns, axis=0).clip(1e-300)
     basis, absorbed = columns[:, :0], []
     for j, column in enumerate(columns.T):

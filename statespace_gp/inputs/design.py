@@ -183,6 +183,7 @@ def _text(label: Any) -> str:
 
 
 def _lengths(exposure: Any, axis: TimeAxis) -> Floats:
+    axis.require_time("exposure")
     values = np.asarray(exposure)
     if values.dtype.kind == "O" and len(values) and hasattr(values[0], "total_seconds"):
         values = values.astype("m8[us]")

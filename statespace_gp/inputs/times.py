@@ -37,6 +37,10 @@ class TimeAxis:
 
     origin: int = 0
     clock: Clock | None = None
+    inputs: tuple[str, ...] = ()  # their names, where a point has several and no time
+
+    def require_time(self, job: str) -> None:
+        """Refuse a job that has no meaning for several inputs."""
 
     @property
     def dated(self) -> bool:
@@ -91,6 +95,7 @@ class TimeAxis:
         >>> read_times([0, 2, 6]).future([0, 2, 6], 3)
         array([ 8, 10, 12])
         """
+        self.require_time("forecast")
         past = self.labels(labels)
         if self.dated and isinstance(horizon, str | timedelta | np.timedelta64):
             from .calendars import future_within
@@ -146,6 +151,15 @@ def axis_for(labels: Labels, time_unit: TimeUnit | None) -> TimeAxis:
     return _PLAIN
 
 
+def as_index(labels: Labels) -> pd.Index[Any]:
+    """Copy labels for a table's index, with a level for each input if there are several."""
+    import pandas as pd
+
+    if labels.ndim > 1:
+        return pd.MultiIndex.from_arrays(list(np.transpose(labels)))
+    return pd.Index(labels, name=getattr(labels, "name", "t"), copy=True)
+
+
 def check_finite(times: NDArray[Any], name: str) -> None:
     """Refuse NaN and infinity among numeric times."""
     refuse(~np.isfinite(times), times, name, "be finite")
@@ -159,6 +173,8 @@ def read_labels(t: Any, name: str, axis: TimeAxis | None) -> Labels:
     typed = (is_pandas(t, "Index") or is_pandas(t, "Series")) and (
         t.dtype.kind in "mM" or t.dtype.name.startswith("period")
     )
+    if getattr(t, "ndim", 1) == 2 and t.shape[1] == 1 and not isinstance(t, np.matrix):
+        return read_labels(t.iloc[:, 0] if is_pandas(t, "DataFrame") else t[:, 0], name, axis)
     values = t if typed else as_vector(t, name)
     if clock is not None or typed or _holds_dates(values):
         if axis is not None and clock is None:

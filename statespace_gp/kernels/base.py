@@ -32,6 +32,7 @@ class Kernel(ABC):
 
     name: str | None = None
     approximate = False  # whether `refined` may change it
+    inputs = 0  # how many it has lengthscales for; zero if it has no list of them
 
     @abstractmethod
     def blocks(self) -> list[Block]:
@@ -74,7 +75,10 @@ class Kernel(ABC):
         return 0.0
 
     def __call__(self, tau: Any) -> Any:
-        """The covariance at lags `tau`, of any shape, in time units."""
+        """The covariance at lags `tau`, of any shape, in time units.
+
+        With a lengthscale for each of k inputs, the last axis of `tau` has length k.
+        """
         require_values(self.parameters())
         if (given := np.asarray(tau)).dtype.kind in "mM" or isinstance(tau, timedelta):
             raise TypeError(
@@ -83,15 +87,33 @@ class Kernel(ABC):
             )
         lags = given.astype(float)
         refuse(~np.isfinite(lags.ravel()), lags.ravel(), "tau", "be finite")
+        if count := self.inputs:
+            if lags.shape[-1:] != (count,):
+                raise ValueError(f"tau must have shape (..., {count}), got {lags.shape}")
+            found = self.between(lags.reshape(-1, count), np.zeros((1, count)))
+            return found.reshape(lags.shape[:-1])[()]
         return self.covariance(np.abs(lags.ravel())).reshape(lags.shape)[()]
 
     def matrix(self, s: Array, t: Array) -> Array:
         """The covariance of the values at times `s` and `t`, which broadcast together."""
         return self.covariance(np.abs(s - t))
 
+    def for_inputs(self, count: int) -> Kernel:
+        """A copy for points with `count` inputs, in which lengthscales left out become lists."""
+        raise ValueError(
+            f"{type(self).__name__} is defined only in time, but t has {count} inputs: use "
+            "SquaredExponential, RationalQuadratic, a Matern or Constant"
+        )
+
+    def between(self, a: Array, b: Array) -> Array:
+        """The covariance, of shape (n, m), between points of shapes (n, k) and (m, k)."""
+        raise NotImplementedError
+
     def state_space(self) -> StateSpace:
         """The continuous-time matrices F, W, H and P."""
         require_values(self.parameters())
+        if self.inputs:
+            raise ValueError(f"{self!r} has several inputs, and so no state-space form")
         if self.spacing:
             raise ValueError(f"{self!r} is defined on a grid, and has no continuous-time form")
         F, W, P, H, _, _ = split(assemble(self.blocks()).values)
@@ -203,7 +225,11 @@ class _Combination(Kernel):
             parts += kernel.parts if merges else [kernel]  # type: ignore[attr-defined]
         if not parts:
             raise ValueError(f"a {type(self).__name__} needs at least one kernel")
-        vars(self)["parts"] = tuple(parts)
+        vars(self).update(parts=tuple(parts), inputs=max([part.inputs for part in parts]))
+
+    def for_inputs(self, count: int) -> Kernel:
+        parts = tuple(part.for_inputs(count) for part in self.parts)
+        return self._changed(parts=parts, inputs=max(part.inputs for part in parts))
 
     @property
     def spacing(self) -> float:
@@ -257,6 +283,9 @@ class Sum(_Combination):
     def matrix(self, s: Array, t: Array) -> Array:
         return reduce(np.add, (part.matrix(s, t) for part in self.parts))
 
+    def between(self, a: Array, b: Array) -> Array:
+        return reduce(np.add, (part.between(a, b) for part in self.parts))
+
     def guess(self, scales: Scales) -> Kernel:
         return self._changed(parts=tuple(part.guess(scales) for part in self.parts))
 
@@ -301,12 +330,15 @@ class Product(_Combination):
     def covariance(self, lag: Array) -> Array:
         return reduce(np.multiply, (part.covariance(lag) for part in self.parts))
 
+    def between(self, a: Array, b: Array) -> Array:
+        return reduce(np.multiply, (part.between(a, b) for part in self.parts))
+
     def guess(self, scales: Scales) -> Kernel:
         """One factor takes the data's amplitude, and the others are of order one."""
         scalable = [part.scalable() for part in self.parts]
         main = scalable.index(True) if any(scalable) else 0
         parts = [part.guess(scales.rescaled(1 / scales.sd)) for part in self.parts]
-        rest = math.prod(part(0.0) for i, part in enumerate(parts) if i != main)
+        rest = math.prod(p(np.zeros(p.inputs or ())) for i, p in enumerate(parts) if i != main)
         parts[main] = self.parts[main].guess(scales.rescaled((rest or 1.0) ** -0.5))
         return self._changed(parts=tuple(parts))
 

@@ -8,10 +8,11 @@ import numpy as np
 from ..core.problem import Array
 from ..model.parameters import AMPLITUDE, DURATION
 from ..model.statespace import Block
-from .term import Term, parameter
+from .radial import Radial
+from .term import parameter
 
 
-class _HalfInteger(Term):
+class _HalfInteger(Radial):
     sigma: Any = parameter(AMPLITUDE)
     lengthscale: Any = parameter(DURATION)
 

@@ -4,7 +4,7 @@ import math
 from functools import partial
 from itertools import accumulate
 from operator import mul
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -34,6 +34,12 @@ class Constant(Term):
 
     def covariance(self, lag: Array) -> Array:
         return np.full_like(lag, self.sigma**2)
+
+    def for_inputs(self, count: int) -> Self:
+        return self
+
+    def between(self, a: Array, b: Array) -> Array:
+        return np.full((len(a), len(b)), self.sigma**2)
 
 
 class Cosine(Term):

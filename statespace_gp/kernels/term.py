@@ -42,13 +42,16 @@ class Term(Kernel):
             check_name(self.name)
         for key, kind in self._kinds.items():
             setting = state[key]
-            if kind.joint:
+            if isinstance(setting, float) and kind.low < setting < kind.high and not kind.joint:
+                state[key] = float(setting)
+            elif kind.joint or self._is_vector(key, setting):
                 entries = enumerate(_entries(setting, key))
                 state[key] = tuple(self._read(entry, kind, f"{key}[{i}]") for i, entry in entries)
-            elif isinstance(setting, float) and kind.low < setting < kind.high:
-                state[key] = float(setting)
             else:
                 state[key] = self._read(setting, kind, key)
+
+    def _is_vector(self, key: str, setting: Any) -> bool:
+        return False
 
     def _read(self, setting: Any, kind: Kind, key: str) -> float | None:
         read = read_parameter(setting, kind, f"{self.name or type(self).__name__.lower()}.{key}")
@@ -61,16 +64,16 @@ class Term(Kernel):
         found = {}
         for stem, kind in self._kinds.items():
             held = getattr(self, stem)
-            for i, value in enumerate(held) if kind.joint else [(0, held)]:
-                key = f"{stem}[{i}]" if kind.joint else stem
+            for i, value in enumerate(held) if type(held) is tuple else [(None, held)]:
+                key = stem if i is None else f"{stem}[{i}]"
                 found[key] = Parameter(kind, value, self._rules.get(key))
         return found
 
     def complete(self) -> bool:
         """Whether every parameter has a value."""
-        for key, kind in self._kinds.items():
+        for key in self._kinds:
             value = getattr(self, key)
-            if value is None or (kind.joint and None in value):
+            if value is None or (type(value) is tuple and None in value):
                 return False
         return True
 

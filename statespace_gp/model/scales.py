@@ -28,12 +28,17 @@ class Scales:
         The scatter from one point to the next.
     sizes : dict
         The root mean square of each regressor.
+    spreads : ndarray
+        The standard deviation of each input, if `t` has several.
     """
 
     def __init__(self, t: Array, y: Array, order: int, rng: np.random.Generator) -> None:
         self.rng = rng
         self.sizes: dict[str, float] = {}
         self.units: dict[str, tuple[float, float]] = {}  # see `starts.measure`
+        self.spreads = np.zeros(0)
+        if t.ndim > 1:
+            self.spreads, t = np.where(np.ptp(t, axis=0), t.std(axis=0), 1.0), np.arange(len(t))
         gaps = np.diff(t)
         self._gaps = gaps[gaps > 0] if gaps.any() else np.ones(1)
         self.step, self.span = float(np.median(self._gaps)), float(self._gaps.sum())

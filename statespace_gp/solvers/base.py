@@ -46,7 +46,7 @@ def by_group(values: Any, design: Design) -> Any:
 
 
 class Points(NamedTuple):
-    """Times in any order, and their design. An exposure ends at its time."""
+    """Times in any order, or rows of inputs, and their design. An exposure ends at its time."""
 
     t: Array
     design: Design = NO_DESIGN
@@ -94,7 +94,20 @@ class Solver(ABC):
     A process that does not give the data a density raises a ValueError.
     """
 
+    several_inputs = False  # whether it takes them
+
     def __init__(self, data: Data, kernel: Kernel) -> None:
+        if count := len(data.axis.inputs):
+            if not self.several_inputs:
+                raise ValueError(
+                    f"t has {count} inputs, and the Kalman solver needs times: use solver='dense'"
+                )
+            kernel.for_inputs(count)  # refuses one that cannot take them
+        elif kernel.inputs:
+            raise ValueError(
+                f"the kernel has lengthscales for {kernel.inputs} inputs, so it needs t of shape "
+                f"(n, {kernel.inputs}) and solver='dense'"
+            )
         self.data, self.order = data, kernel.diffuse
         self.points = Points(data.t, data.observed)
 

@@ -54,6 +54,8 @@ class _Factors(NamedTuple):
 
 
 class Dense(Solver):
+    several_inputs = True
+
     def __init__(self, data: Data, kernel: Kernel) -> None:
         check_memory(len(data.t))
         super().__init__(data, kernel)
@@ -81,7 +83,12 @@ class Dense(Solver):
             times = upright(own.t - self.start), upright(own.design.exposure), b.t - self.start
             for i in parts:
                 part = process.parts[i]
-                values = averaged(differentiated(part, *orders), *times, b.design.exposure)
+                if not self.data.axis.inputs:
+                    values = averaged(differentiated(part, *orders), *times, b.design.exposure)
+                elif paired:  # which is only ever each point with itself
+                    values = part.between(own.t[:1], own.t[:1])[0]
+                else:
+                    values = part.between(own.t, b.t)
                 block += values * (upright(self.factor(part, own)) * self.factor(part, b))
             block += slack * (process.owner in parts and not any(orders))
             block *= upright(by_group(process.scale, own.design)) * by_group(
@@ -96,7 +103,7 @@ class Dense(Solver):
         t, (X, _, exposure) = points.t - self.start, points.design
         length = 0.0 if exposure is None else exposure
         middle = t - length / 2
-        powers = [np.ones(len(t)), middle, middle**2 / 2 + length**2 / 24]
+        powers = [1.0, middle, middle**2 / 2 + length**2 / 24]
         basis = np.zeros((len(t), self.order + len(self.data.schema.regressors)))
         for k in range(derivative, self.order if process.owner in signal.parts else 0):
             basis[:, k] = powers[k - derivative] * by_group(process.scale, points.design)
@@ -117,7 +124,7 @@ class Dense(Solver):
     def _factorise(self, process: Process) -> _Factors:
         from scipy.linalg.lapack import dpotrf
 
-        if len(np.unique(self.data.t)) < self.order:
+        if self.order and len(np.unique(self.data.t)) < self.order:
             raise self.undetermined()
         # A flat prior absorbs this, and it lets the first point be observed without noise.
         slack, own, parts = 0.0, self.points, range(len(process.parts))

@@ -11,6 +11,7 @@ import numpy as np
 from ...core.problem import Array
 from ...model.statespace import Block
 from ..matern import Matern12, Matern32, Matern52, Matern72
+from ..radial import Radial
 from .kernel import Approximate, check_number
 from .ladder import Ladder
 
@@ -22,7 +23,7 @@ def _shared_ladder(correlation: Callable[..., Array], *shape: float) -> Ladder:
     return Ladder(partial(correlation, *shape))
 
 
-class _Family(Approximate):
+class _Family(Approximate, Radial):
     """Kernels of one shape share their approximants, which are computed when first needed."""
 
     _shape_names: ClassVar[tuple[str, ...]] = ()
