@@ -118,7 +118,7 @@ class Search:
             start
             for name in term
             if self.free[name].kind is PERIOD
-            for period in self.scales.relatives(values[name])
+            for period in self.scales.periods.relatives(values[name])
             for start in self._screen(kept | {name: period}, self.scales, 1)
         ]
         fresh = self._screen(kept, self.scales.with_residual(self._residual()), 4, self.peaks[:1])

@@ -92,7 +92,11 @@ class Term(Kernel):
 
     def propose(self, scales: Scales) -> dict[str, float]:
         """Draw a plausible value for each parameter. Override it where kinds cannot say."""
-        return {key: kind.guess(scales) for key, kind in self._kinds.items() if kind.guess}
+        return {
+            key: held if isinstance(held := getattr(self, key), float) else kind.guess(scales)
+            for key, kind in self._kinds.items()
+            if kind.guess
+        }
 
     def guess(self, scales: Scales) -> Kernel:
         proposed = self.propose(scales)

@@ -24,5 +24,5 @@ def test_the_first_period_is_that_of_a_sine_on_a_slope(t):
 
 @pytest.mark.parametrize("name", TIMES)
 def test_only_nightly_times_offer_the_daily_alias(name):
-    relatives = np.array(scales(TIMES[name], np.sin(TIMES[name])).relatives(20.0))
+    relatives = np.array(scales(TIMES[name], np.sin(TIMES[name])).periods.relatives(20.0))
     assert (abs(1 / relatives - 0.95) < 1e-3).any() == (name == "nightly")
