@@ -66,9 +66,14 @@ def stationary_root(F: Array, B: Array) -> Array:
     """L with L L' = B B' + F B B' F' + ..., for a stable F.
 
     Doubling the root keeps small directions to twice the digits that a Lyapunov solver would.
+    F is squared in triangular form, where rounding cannot move its eigenvalues.
     """
+    from scipy.linalg import schur
+
+    F, turn = schur(F, check_finite=False)
+    B = turn.T @ B
     for _ in range(64):
         B, F = compressed(np.hstack([B, F @ B])), F @ F
         if not np.abs(F).max(initial=0.0) > 1e-18:
             break
-    return B
+    return turn @ B

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.signal import lfilter
@@ -64,6 +64,9 @@ def test_akaikes_method_reproduces_the_gas_furnace_example_of_sas():
     st.sampled_from(["white", "walk", "growth", "tone", "differenced", "spike"]),
     st.sampled_from([None, 3]),
 )
+@example(60, 2, "growth", None)  # rounding suggests states that are not there
+@example(120, 3, "growth", None)
+@example(180, 1, "spike", 3)  # Akaike's F has entries of 17,000
 def test_the_model_is_always_stable_and_valid(method, n, d, kind, order):
     rng = np.random.default_rng(n)
     e, t = rng.standard_normal((n, d)), np.arange(n)[:, None]
