@@ -18,6 +18,10 @@ _TERMS = 16
 _NODES = legendre.leggauss(32)[0]
 _TO_LEGENDRE = np.linalg.inv(legendre.legvander(_NODES, 31)).T
 _QUADRATURE = 2 * _TO_LEGENDRE[:, 0] * legendre.legvander(_NODES, _TERMS - 1).T
+_FAST = 4.0  # radians over half a panel, up to which Taylor's series is used
+_POWERS = np.arange(36)
+_FACTORIALS = np.cumprod(np.maximum(_POWERS, 1.0))
+_TO_TAYLOR = _NODES ** _POWERS[:, None] @ _QUADRATURE.T / _FACTORIALS[:, None]
 _AT_ENDS = legendre.legvander(np.array([-1.0, 1.0]), _TERMS - 1).T
 _PER_OCTAVE = 512  # frequencies at which to look for peaks
 _OCTAVES = 90  # on each side of frequency 1
@@ -50,7 +54,9 @@ def _bisect(
         series = values[:, :-2] @ _TO_LEGENDRE
         ends = np.abs(series[:, :_TERMS] @ _AT_ENDS - values[:, -2:]).max(1)
         error = np.maximum(np.abs(series[:, _TERMS:]).max(1), ends / 300)
-        good = error <= slack(radii) + 1e-14 * np.abs(values).max(1)
+        # Rounding in x itself blurs the values of a steep function.
+        blur = np.minimum(2e-16 * centres / radii, 1e-9) * np.ptp(values, axis=1)
+        good = error <= slack(radii) + 1e-14 * np.abs(values).max(1) + blur
         most -= len(centres)
         halve = ~good & (np.cumsum(~good) <= most / 4) & (radii > 1e-15 * centres)
         series[~good] = np.nan
@@ -131,23 +137,40 @@ class FourierTransform:
         return values
 
     def _integrate(self, lag: Array) -> Array:
-        total = np.zeros(len(lag))
+        order = np.argsort(lag)
+        lag, total = lag[order], np.zeros(len(lag))
         for centre, radius, series in zip(self._centres, self._radii, self._series, strict=True):
-            turns, size = radius * lag, np.abs(series).sum()
-            still = (centre + radius) * lag < math.sqrt(1e-17 * self.variance / (size + 1e-200))
-            slow, fast = ~still & (turns < _TERMS), ~still & (turns >= _TERMS)
-            fast &= 1e-18 * self.variance * turns < size
-            total[still] += 2 * series[0]
-            total[slow] += np.cos(np.outer(lag[slow], centre + radius * _NODES)) @ (
-                series @ _QUADRATURE
-            )
-            # The integral of P_n(u) exp(i x u) is 2 i^n j_n(x), whose recurrence is stable here.
-            x, sums = turns[fast], np.zeros((2, np.count_nonzero(fast)))
-            below, bessel = np.cos(x) / x, np.sin(x) / x
-            for n, coefficient in enumerate(series):
-                sums[n % 2] += (-1) ** (n // 2) * 2 * coefficient * bessel
-                below, bessel = bessel, (2 * n + 1) / x * bessel - below
-            total[fast] += sums[0] * np.cos(centre * lag[fast]) - sums[1] * np.sin(
-                centre * lag[fast]
-            )
+            share = np.abs(series).sum() / self.variance + 1e-200
+            # The lags by which the panel has begun to turn, turns fast, and has cancelled itself.
+            bounds = math.sqrt(1e-17 / share) / (centre + radius), _FAST / radius
+            last = np.searchsorted(lag, max(1e18 * share / radius, bounds[0]))
+            first, fast = np.searchsorted(lag[:last], np.maximum.accumulate(bounds))
+            total[:first] += 2 * series[0]
+            for rows, transform in (slice(first, fast), _taylor), (slice(fast, last), _bessel):
+                if rows.start < rows.stop:
+                    real, imaginary = transform(series, radius * lag[rows])
+                    phase = centre * lag[rows]
+                    total[rows] += real * np.cos(phase) - imaginary * np.sin(phase)
+        total[order] = total.copy()
         return total
+
+
+def _taylor(series: Array, x: Array) -> tuple[Array, Array]:
+    """Both parts of the integral of a Legendre series times exp(i x u), for sorted small x."""
+    count = np.count_nonzero(x[-1] ** _POWERS > 1e-17 * _FACTORIALS) // 2 + 1
+    sums, square = np.zeros((2, len(x))), -x * x
+    for pair in (_TO_TAYLOR @ series).reshape(-1, 2, 1)[:count][::-1]:
+        sums *= square
+        sums += pair
+    return sums[0], x * sums[1]
+
+
+def _bessel(series: Array, x: Array) -> tuple[Array, Array]:
+    """The same for large x: P_n gives 2 i^n j_n(x). Where the recurrence loses digits, at n
+    beyond x, the series has fallen faster than the errors rise."""
+    sums, inverse = np.zeros((2, len(x))), 1 / x
+    below, bessel = np.cos(x) * inverse, np.sin(x) * inverse
+    for n, coefficient in enumerate(series.tolist()):
+        sums[n % 2] += (-1) ** (n // 2) * 2 * coefficient * bessel
+        below, bessel = bessel, (2 * n + 1) * inverse * bessel - below
+    return sums[0], sums[1]

@@ -33,6 +33,13 @@ def test_a_rational_angular_spectrum_gives_its_exact_kernel():
     assert kernel(LAGS) == pytest.approx(K.Matern32(1.0, 1.0)(LAGS), abs=1e-12)
 
 
+def test_a_sharp_resonance_gives_its_oscillator_from_few_panels():
+    kernel = K.from_spectrum(lambda f: 1 / ((f * f - 1) ** 2 + f * f / 1e8), sigma=1.0)
+    assert kernel.state_dim == 2
+    assert len(kernel.function._centres) < 150  # the time to build it is in proportion
+    assert kernel(LAGS) == pytest.approx(K.SHO(1.0, 1.0, 1e4)(LAGS), abs=1e-9)
+
+
 def test_a_gaussian_spectrum_gives_the_squared_exponential():
     kernel = K.from_spectrum(lambda f: 8 * math.tau**0.5 * np.exp(-2 * (np.pi * f) ** 2), 1e-6)
     assert kernel.state_dim <= 10
