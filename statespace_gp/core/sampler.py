@@ -2,12 +2,40 @@
 
 import numpy as np
 
-from .algebra import add_product, factorise, product
+from .algebra import add, add_product, factorise, transform
 from .covariance_form import CHUNK
 from .feed import load, make_feed
-from .jit import entry
-from .matrix import empty, reshape, view
+from .jit import entry, inlined, unrolled
+from .matrix import Matrix, empty, local, reshape, view, zeros
 from .problem import Array, Model, Series, split
+
+_factorise = inlined(factorise.py_func)
+
+
+@unrolled
+def _advance(
+    size: int,
+    table: Matrix,
+    state: Matrix,
+    shocks: Matrix,
+    readouts: Matrix,
+    out: Matrix,
+    spare: Matrix,
+) -> None:
+    """Take one block's states through a chunk, adding what is read from them to `out`."""
+    draws = state.cols
+    factor, pivots = local(spare[0, :], size, size), local(spare[1, :], 1, size)
+    for slot in range(out.rows):
+        pair = reshape(table[:, slot], 2 * size, size)
+        z = reshape(shocks[slot, :], size, draws)
+        _factorise(pair[size:, :], factor, pivots)
+        transform(pair[:size, :], state, state, spare[1, :])
+        for i in range(size):
+            for j in range(size):
+                add(state[i, :], factor[i, j], z[j, :])
+        for row in range(readouts.rows):
+            for i in range(size):
+                add(out[slot, row * draws : (row + 1) * draws], readouts[row, i], state[i, :])
 
 
 @entry
@@ -16,28 +44,25 @@ def simulate(
 ) -> None:
     """Fill `out`, of shape (n, readouts * draws). Diffuse coefficients are taken to be zero."""
     n, d, draws = out.shape[0], model.start.shape[0], out.shape[1] // readouts.shape[0]
-    feed = make_feed(model, series, CHUNK)
-    state, earlier, shocks = empty(d, draws), empty(d, draws), empty(d, draws)
-    factor, pivots = empty(d, d), empty(1, d)
+    feed, state, spare = make_feed(model, series, CHUNK), zeros(d, draws), empty(2, d * d)
 
-    def disturb(covariance, x):  # type: ignore[no-untyped-def]
-        rank = factorise(covariance, factor[: x.rows, : x.rows], pivots)
-        for i in range(rank):
-            for j in range(draws):
-                shocks[i, j] = rng.standard_normal()
-        add_product(x, 1.0, factor[: x.rows, :rank], shocks)
+    def normal(rows, cols):  # type: ignore[no-untyped-def]
+        z = empty(rows, cols)
+        for i in range(rows):
+            for j in range(cols):
+                z[i, j] = rng.standard_normal()
+        return z
 
-    state[:, :] = 0.0
-    disturb(split(view(model.values))[2], state)
-    for k in range(n):
-        if k % CHUNK == 0:
-            load(feed, k, min(CHUNK, n - k), 1, CHUNK)
-        earlier[:, :], first = state, 0
+    factor = reshape(spare[0, :], d, d)
+    factorise(split(view(model.values))[2], factor, spare[1, :])
+    add_product(state, 1.0, factor, normal(d, draws))
+    for k in range(0, n, CHUNK):
+        rows, first = view(out)[k : min(k + CHUNK, n), :], 0
+        load(feed, k, rows.rows, 1, CHUNK)
+        rows[:, :] = 0.0
         for block in range(model.spacing.size):
             own = slice(model.edges[block], model.edges[block + 1])
-            size = own.stop - own.start
-            pair = reshape(feed.chunk.table[first:, k % CHUNK], 2 * size, size)
-            product(state[own, :], pair[:size, :], earlier[own, :])
-            disturb(pair[size:, :], state[own, :])
+            size, table = own.stop - own.start, feed.chunk.table[first:, :]
+            shocks = normal(rows.rows, size * draws)
+            _advance(size, table, state[own, :], shocks, view(readouts)[:, own], rows, spare)
             first += 2 * size * size
-        product(reshape(view(out)[k, :], readouts.shape[0], draws), view(readouts), state)

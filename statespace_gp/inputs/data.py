@@ -76,8 +76,14 @@ class Data:
             return 0.0
         if (exposure := self.observed.exposure) is None and len(self.t) == len(self.labels):
             return float(self.t[0])
-        first = self.axis.measure(self.labels).min()
+        row = self._ticks.argmin()
+        first = self.axis.measure(self.labels[row : row + 1])[0]
         return float(first if exposure is None else (self.t - exposure).min(initial=first))
+
+    @property
+    def _ticks(self) -> NDArray[Any]:
+        """Numbers in the order of the labels."""
+        return self.labels if isinstance(self.labels, np.ndarray) else self.labels.asi8
 
     def polynomials(self, order: int) -> NDArray[np.float64]:
         """The first `order` powers of the share of the span that has elapsed, shape (n, order)."""
@@ -103,8 +109,8 @@ class Data:
             variance = None if self.variance is None else self.variance[kept].copy()
             rest = replace(self, t=self.t[kept].copy(), y=self.y[kept].copy(), variance=variance)
         else:
-            kept = np.sort(np.argsort(self.axis.measure(self.labels), kind="stable")[-count:])
-            rest = self.reordered(np.isin(self.rows, kept))
+            kept = np.sort(np.argsort(self._ticks, kind="stable")[-count:])
+            rest = self.reordered(np.flatnonzero(np.isin(self.rows, kept)))
             rest = replace(rest, rows=np.searchsorted(kept, rest.position))
         # Copies, so that a stream does not hold on to the whole of its last chunk.
         design = self.design.take(np.arange(-count, 0) if self.rows is None else kept)
@@ -194,7 +200,7 @@ def read_data(
     if indexed:
         y = t
     series = None if type(y) is np.ndarray else _as_series(y, "y")
-    values = as_floats(y if series is None else series, "y")
+    values = as_floats(y if series is None else series.to_numpy(), "y")
     size = len(values)
     if not size:
         raise ValueError("y is empty")

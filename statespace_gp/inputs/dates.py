@@ -66,15 +66,18 @@ class Clock:
 
     def _nanoseconds(self, index: Any) -> NDArray[np.float64]:
         seconds, fraction = _split(index.asi8, index.unit)
-        origin_seconds, origin_fraction = _split(self.origin.asm8.view(np.int64), self.origin.unit)
+        origin_seconds, origin_fraction = _split(int(self.origin.asm8.view("i8")), self.origin.unit)
         elapsed: NDArray[np.float64] = (seconds - origin_seconds) * float(SECOND)
-        return elapsed + (fraction - origin_fraction)
+        elapsed += fraction - origin_fraction
+        return elapsed
 
 
 def _split(ticks: Any, resolution: str) -> tuple[Any, Any]:
     """Split ticks into whole seconds and nanoseconds."""
-    seconds, rest = np.divmod(ticks, TICKS_PER_SECOND[resolution])
-    return seconds, rest * (SECOND // TICKS_PER_SECOND[resolution])
+    if (rate := TICKS_PER_SECOND[resolution]) == 1:
+        return ticks, 0
+    seconds = ticks // rate  # which numpy vectorises, unlike divmod
+    return seconds, (ticks - seconds * rate) * (SECOND // rate)
 
 
 def clock_for(labels: Any, unit: Unit | None) -> Clock:
@@ -95,11 +98,13 @@ def instants(labels: Any) -> Any:
 
 def wall_time(index: Any) -> NDArray[np.datetime64]:
     """Give what the local clock shows at each date."""
-    return np.asarray(index.tz_localize(None))
+    return np.asarray((index if index.tz is None else index.tz_localize(None)).values)
 
 
 def localize(wall: NDArray[np.datetime64], zone: tzinfo | None) -> pd.DatetimeIndex:
     """Invert `wall_time`. A repeated time takes its first turn; a skipped one moves forward."""
+    if zone is None:
+        return pd.DatetimeIndex(wall)
     first = np.ones(len(wall), dtype=bool)
     return pd.DatetimeIndex(wall).tz_localize(zone, ambiguous=first, nonexistent="shift_forward")
 
@@ -136,7 +141,7 @@ def read_dates(values: Any, name: str, clock: Clock | None) -> pd.Index[Any]:
             f"{name} must be {_kind(clock and clock.origin)}, like the data's times, "
             "but holds numbers"
         )
-    refuse(np.asarray(index.isna()), index, name, "have no missing times")
+    refuse(index.asi8 == pd.NaT.value, index, name, "have no missing times")
     if clock is not None and _kind(index[0]) != _kind(clock.origin):
         raise TypeError(
             f"{name} must be {_kind(clock.origin)}, like the data's times, "

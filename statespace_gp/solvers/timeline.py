@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.jit import entry
 from ..core.problem import Array
 
 MOST_GRID_POINTS = 100_000_000
@@ -42,21 +43,39 @@ def make_timeline(
             steps[1:] = spacing
             return Timeline(steps, _ALL, _NOTHING)
         wanted = t[:0]
-    n, m = len(t), len(wanted)
-    ranks = np.argsort(wanted, kind=None if shared else "stable")  # which makes the merge quick
-    times = np.concatenate([t, wanted[ranks]])
+    n, m, filled = len(t), len(wanted), 0
     if spacing:
-        times = _count_steps(times, spacing)
-        times = np.concatenate([times, np.arange(times.max() + 1)])
-    order = np.argsort(times, kind="stable")
-    times = times[order]
-    kept = order < (n if shared else n + m)
-    kept[0] = True
-    kept[1:] |= times[1:] != times[:-1]
-    rows, own = np.empty(len(order), np.intp), np.empty(m, np.intp)
-    rows[order] = np.cumsum(kept) - 1
-    own[ranks] = rows[n : n + m]
-    return Timeline(_steps(times[kept]) * (spacing or 1.0), rows[:n], own)
+        counts = _count_steps(np.concatenate([t, wanted]), spacing)
+        t, wanted, filled = counts[:n], counts[n:], int(counts.max())
+    rising = not np.count_nonzero(wanted[1:] < wanted[:-1])
+    ranks = np.arange(m) if rising else np.argsort(wanted, kind=None if shared else "stable")
+    steps, rows = np.empty(n + m + filled), np.empty(n + m, np.intp)
+    count = _merge(t, wanted, ranks, shared, float(spacing), steps, rows)
+    return Timeline(steps[:count], rows[:n], rows[n:])
+
+
+@entry
+def _merge(
+    t: Array, wanted: Array, ranks: Array, shared: bool, spacing: float, steps: Array, rows: Array
+) -> int:
+    """Fill `steps`, and the `rows` of `t` and then of `wanted`; return the number of steps.
+
+    With a `spacing`, times are given as counts of it.
+    """
+    i = j = count = 0
+    last = 0.0
+    while i + j < rows.size:
+        observed = j == wanted.size or (i < t.size and t[i] <= wanted[ranks[j]])
+        time = t[i] if observed else wanted[ranks[j]]
+        while spacing and time > last + 1:
+            steps[count], last = spacing, last + 1
+            count += 1
+        if observed or not shared or time != last or not count:
+            steps[count], last = (time - last) * (spacing or 1.0) if count else 0.0, time
+            count += 1
+        rows[i if observed else t.size + ranks[j]] = count - 1
+        i, j = i + observed, j + (not observed)
+    return count
 
 
 def _steps(t: Array) -> Array:
