@@ -10,14 +10,15 @@ import numpy as np
 
 from ..core.problem import Array
 from ..inference.prediction import Components, Prediction
-from ..inputs import Data, read_data
-from ..inputs.checks import as_floats, refuse
-from .member import Candidate
-from .periods import find_periods
+from ..inputs import Data, Labels, read_data
+from ..inputs.checks import as_floats, is_pandas, refuse
+from .candidate import Candidate
+from .periods import choose_periods
 from .result import Forecast, Member, summarise
-from .schedule import make_schedule, read_periods
+from .schedule import future_times, make_schedule
 
 _MOST_REGRESSORS = 100
+_LEAST_WEIGHT = 0.01
 
 
 def forecast(
@@ -61,26 +62,21 @@ def forecast(
     data = read_data(t, y, yerr=yerr)
     if not len(data.y):
         raise ValueError("y has no observed values")
-    schedule = make_schedule(data, horizon)
-    regressors = _read_regressors(X, X_future, len(data.labels), len(schedule.future))
-    if period is None:
-        periods = find_periods(schedule, data.y)
-    else:
-        periods = read_periods(period, schedule, data.axis.dated)
+    return forecast_at(data, future_times(data, horizon), period, X, X_future)
 
-    candidates = {"raw": (raw := Candidate(data, schedule, periods, regressors, "raw"))}
-    weights, lowest = {"raw": 1.0}, float(data.y.min())
-    if 0 < lowest < data.y.max():
-        candidates["log"] = log = Candidate(data, schedule, periods, regressors, "log", raw.mode.x)
-        share = 0.5 + 0.5 * math.tanh(0.05 * (log.evidence - raw.evidence) - (0 if periods else 1))
-        weights = {"raw": 1 - share, "log": share}
-    floor = lowest / 4 if lowest >= 0 else None
-    models = tuple(
-        Member(
-            scale, weights[scale], candidates[scale].params(), *candidates[scale].forecast(), floor
-        )
-        for scale in sorted(weights, key=weights.__getitem__, reverse=True)
-    )
+
+def forecast_at(
+    data: Data, future: Labels, period: Any = None, X: Any = None, X_future: Any = None
+) -> Forecast:
+    """Forecast at any rising times after the data."""
+    schedule = make_schedule(data, future)
+    regressors = _read_regressors(X, X_future, data, len(future))
+    periods = choose_periods(period, schedule, data, regressors[data.position])
+    candidates = {"raw": Candidate(data, schedule, periods, regressors, "raw")}
+    if _can_take_logs(data):
+        start = candidates["raw"].mode.x
+        candidates["log"] = Candidate(data, schedule, periods, regressors, "log", start)
+    models = _combine(data.y, candidates)
     median, expectation, variance = summarise(models)
     return Forecast(
         schedule.labels,
@@ -95,6 +91,37 @@ def forecast(
     )
 
 
+def _can_take_logs(data: Data) -> bool:
+    """Whether the values are surely positive, and vary enough for the scale to matter."""
+    margin = 0.0 if data.variance is None else 3 * np.sqrt(data.variance)
+    return bool((data.y > margin).all() and data.y.max() / 1.01 > data.y.min())
+
+
+def _combine(y: Array, candidates: dict[str, Candidate]) -> tuple[Member, ...]:
+    """Weigh the candidates, and give each its tails."""
+    raw, lowest = candidates["raw"], float(y.min())
+    weights, bends = {"raw": 1.0}, {"raw": lowest / 4 if lowest >= 0 else None}
+    if "log" in candidates:
+        # Nearly equal weights forecast better than Bayes's, until the evidence is overwhelming.
+        evidence = candidates["log"].evidence - raw.evidence
+        log_odds = -0.35 + 0.2 * math.log(raw.count / 40) + (evidence / 40) ** 3
+        share = 0.5 + 0.5 * math.tanh(log_odds / 2)
+        share = round(share) if min(share, 1 - share) < _LEAST_WEIGHT else share
+        weights = {"raw": 1.0 - share, "log": float(share)}
+        # The surer the log scale, the further beyond the data its growth is trusted.
+        reach = 0.3 * math.exp(min(max(log_odds, 0.0), 10.0) / 2)
+        bends["log"] = min(math.log(y.max()) + reach, 700.0)
+    members = []
+    for scale in sorted(weights, key=lambda scale: -weights[scale]):
+        if weights[scale]:
+            candidate, freedom = candidates[scale], 4 + raw.count / 12
+            moments = *candidate.forecast(), freedom
+            members.append(
+                Member(scale, weights[scale], candidate.params(), *moments, bends[scale])
+            )
+    return tuple(members)
+
+
 def _decompose(data: Data, candidates: dict[str, Candidate], scale: str) -> Components:
     if scale not in candidates:
         raise ValueError(f"scale must be one of {list(candidates)} for this series, got {scale!r}")
@@ -104,14 +131,19 @@ def _decompose(data: Data, candidates: dict[str, Candidate], scale: str) -> Comp
     return Components({name: Prediction(t, *moments, name) for name, moments in parts})
 
 
-def _read_regressors(X: Any, X_future: Any, size: int, horizon: int) -> Array:
-    """One row for each given and future time, standardised over the given ones."""
+def _read_regressors(X: Any, X_future: Any, data: Data, horizon: int) -> Array:
+    """One row for each given and future time, standardised over the observed ones."""
+    size = len(data.labels)
     if X is None:
         if X_future is not None:
             raise ValueError("X_future needs X, the regressors at the data's times")
         return np.empty((size + horizon, 0))
     table = _read_table(X, "X")
     if X_future is not None:
+        if is_pandas(X, "DataFrame") and is_pandas(X_future, "DataFrame"):
+            if set(X.columns) != set(X_future.columns):
+                raise ValueError(f"X_future must have the columns of X, {list(X.columns)}")
+            X_future = X_future[X.columns]
         future = _read_table(X_future, "X_future")
         if future.shape != (horizon, table.shape[1]):
             raise ValueError(
@@ -123,8 +155,8 @@ def _read_regressors(X: Any, X_future: Any, size: int, horizon: int) -> Array:
             f"X must have a row for each of the {size} values and, unless X_future has them, "
             f"for each of the {horizon} future steps; got {len(X)} rows"
         )
-    spread = table[:size].std(0)
-    return (table - table[:size].mean(0)) / np.where(spread > 0, spread, np.inf)
+    seen = table[data.position]
+    return (table - seen.mean(0)) / np.where(np.ptp(seen, axis=0) > 0, seen.std(0), np.inf)
 
 
 def _read_table(values: Any, name: str) -> Array:

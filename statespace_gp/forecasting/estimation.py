@@ -1,8 +1,8 @@
-"""Fits a structure's variances to one standardised series, and predicts with them.
+"""Fits a structure's variances to one standardised series, and smooths with them.
 
 The unknowns x are log standard deviations. Fisher scoring finds their posterior mode, with the
-filter's exact likelihood and gradient. Only the information matrix is Whittle's approximation,
-2 sum over frequencies of p p', where p holds each source's share of the spectrum.
+filter's exact likelihood and gradient. Only the information matrix is Whittle's approximation:
+twice the sum over frequencies of p p', where p holds each source's share of the spectrum.
 """
 
 from typing import NamedTuple
@@ -13,11 +13,10 @@ from ..core.problem import UNUSED, Array, Model, Series
 from ..core.run import LANES, run
 from .structure import Structure
 
-_MOST_STEPS = 40
+_MOST_STEPS = 60
 _SETTLED = 0.02  # a gain in log density that is not worth another step
 _LONGEST_MOVE = 1.5
-_LOWEST = -16.0  # the variances of an exact pattern would fall for ever
-N = [0]
+_LOWEST = -14.0  # the variances of an exact pattern would fall for ever
 
 
 class Problem(NamedTuple):
@@ -25,10 +24,12 @@ class Problem(NamedTuple):
     series: Series
     vague: float  # the prior variance of the first level and of each regression coefficient
 
-    def model(self, variances: Array) -> Model:
+    def model(self, x: Array) -> Model:
         structure = self.structure
         values = structure.model.values.copy()
-        values.put(structure.entries, variances @ structure.shares + self.vague * structure.vague)
+        values.put(
+            structure.entries, np.exp(2 * x) @ structure.shares + self.vague * structure.vague
+        )
         return Model(*structure.model[:-1], values)
 
 
@@ -38,34 +39,45 @@ class Mode(NamedTuple):
     curvature: Array
 
 
-def _log_density(problem: Problem, x: Array) -> tuple[float, Array]:
-    N[0] += 1
-    structure, variances = problem.structure, np.exp(2 * x)
-    model = problem.model(variances)
+class Residuals(NamedTuple):
+    """How surprising each point is, as squared standard scores."""
+
+    given_past: Array
+    given_others: Array
+    precision: Array  # of the point, given the others
+
+
+def log_density(problem: Problem, x: Array) -> tuple[float, Array]:
+    """The log posterior, up to a constant, and its gradient."""
+    structure, model = problem.structure, problem.model(x)
     slope = np.empty(model.values.shape)
     deviance = run(model, problem.series, LANES, slope, UNUSED, UNUSED, UNUSED)[0]
-    pull = structure.precision @ (structure.centre - x)
-    gradient = 2 * variances * (structure.shares @ slope.take(structure.entries)) + pull
-    return -0.5 * (deviance + pull @ (structure.centre - x)), gradient
+    offset = structure.centre - x
+    pull = structure.precision @ offset
+    gradient = 2 * np.exp(2 * x) * (structure.shares @ slope.take(structure.entries)) + pull
+    return -0.5 * (deviance + pull @ offset), gradient
 
 
-def _curvature(structure: Structure, x: Array, count: int) -> Array:
-    parts = np.exp(2 * x)[:, None] * structure.spectra
+def _curvature(problem: Problem, x: Array) -> Array:
+    parts = np.exp(2 * x)[:, None] * problem.structure.spectra
     parts /= parts.sum(0)
-    return 2 * count / parts.shape[1] * (parts @ parts.T) + structure.precision
+    points_per_frequency = len(problem.series.values) / parts.shape[1]
+    return 2 * points_per_frequency * (parts @ parts.T) + problem.structure.precision
 
 
-def find_mode(problem: Problem, x: Array, count: int) -> Mode:
-    """Climb from `x`, given `count` observations."""
-    value, gradient = _log_density(problem, x)
+def find_mode(problem: Problem, x: Array) -> Mode:
+    """Climb from `x`. Every point of the problem is observed."""
+    value, gradient = log_density(problem, x)
+    if not np.isfinite(value + gradient.sum()):
+        raise ValueError("y, yerr and t span too many orders of magnitude to be forecast")
     reach = _LONGEST_MOVE
     for _ in range(_MOST_STEPS):
-        curvature = _curvature(problem.structure, x, count)
+        curvature = _curvature(problem, x)
         move = np.linalg.solve(curvature, gradient)
-        move = np.maximum(move * min(1.0, reach / (np.abs(move).max() + 1e-300)), _LOWEST - x)
+        move = np.maximum(move * (reach / max(np.abs(move).max(), reach)), _LOWEST - x)
         if (gain := 0.5 * move @ gradient) < _SETTLED:
             return Mode(x + move, value + gain, curvature)
-        trial = _log_density(problem, x + move)
+        trial = log_density(problem, x + move)
         if trial[0] > value:
             x, (value, gradient), reach = x + move, trial, min(2 * reach, _LONGEST_MOVE)
         else:
@@ -73,8 +85,17 @@ def find_mode(problem: Problem, x: Array, count: int) -> Mode:
     return Mode(x, value, curvature)
 
 
+def residuals(problem: Problem, x: Array) -> Residuals:
+    """The likelihood's slopes for a point's value and noise give its leave-one-out residual."""
+    model, out = problem.model(x), np.empty((len(problem.series.values), 5))
+    run(model, problem.series, LANES, np.empty(model.values.shape), UNUSED, out, UNUSED)
+    innovation, sharpness, for_value, for_noise, _ = out.T
+    precision = np.maximum(for_value**2 - 2 * for_noise, 1e-300)
+    return Residuals(innovation**2 * sharpness, for_value**2 / precision, precision)
+
+
 def smooth(problem: Problem, x: Array, readouts: Array) -> tuple[Array, Array]:
     """The mean and variance of each readout at every point: two arrays (readouts, points)."""
     estimates = np.empty((len(problem.series.values), 2 * len(readouts)))
-    run(problem.model(np.exp(2 * x)), problem.series, LANES, UNUSED, readouts, estimates, UNUSED)
+    run(problem.model(x), problem.series, LANES, UNUSED, readouts, estimates, UNUSED)
     return estimates.T[::2], np.maximum(estimates.T[1::2], 0.0)

@@ -1,18 +1,133 @@
-"""Finds a series' periods, from its calendar or from its values."""
+"""Finds a series' periods, from its calendar and from its values.
+
+The values are regressed on a line, their own last two values and the seasons known so far. The
+residuals' periodogram, summed over harmonics, proposes a period. It is kept if adding its
+harmonics to the regression repays a penalty for their number and for the search.
+"""
+
+import math
+from typing import Any
 
 import numpy as np
 
 from ..core.problem import Array
-from .schedule import Schedule, tidy
+from ..inputs import Data
+from .schedule import Schedule, read_periods, tidy
+from .structure import harmonics
+
+_LONGEST = 2500  # steps; over a usual horizon, the trend can stand in for any longer cycle
+_MOST_FOUND = 3
+_WINDOW = 8192  # the latest steps, in which periods are sought
+_SUMMED = 12  # harmonics
+_FAMILIAR = (4, 5, 7, 12, 24, 48, 52, 168)  # these need less evidence
+_HARMONIC_PENALTY = 5.0  # in deviance; a harmonic of pure noise gains 2
 
 
-def find_periods(schedule: Schedule, y: Array) -> tuple[float, ...]:
-    """The periods in steps, shortest first."""
+def choose_periods(
+    period: Any, schedule: Schedule, data: Data, regressors: Array | None = None
+) -> tuple[float, ...]:
+    """The periods in steps, shortest first: those asked for, or else those that can be found."""
+    if period is not None:
+        return read_periods(period, schedule, data.axis.dated)
+    y = data.y
+    if regressors is not None and regressors.size and np.ptp(y):
+        y = _residuals([np.ones(len(y)), *regressors.T], y - y[0])
     span = schedule.past[-1] + 1
-    if schedule.cycles:
-        return tuple(
-            tidy(cycle)
-            for cycle in schedule.cycles
-            if span >= (1.0 if cycle <= 12 else 1.5) * cycle
-        )
-    return ()
+    periods = [
+        tidy(cycle)
+        for cycle in schedule.cycles
+        if cycle <= _LONGEST and span >= cycle * (1.0 if cycle <= 12 else 1.5)
+    ]
+    if len(schedule.cycles) == 1 or not np.ptp(y):  # a week or more apart, cycles are yearly
+        return tuple(periods)
+    t = schedule.past[-1] - np.arange(min(int(span), _WINDOW))[::-1]
+    values = np.interp(t, schedule.past, (y - y[0]) / np.ptp(y))
+    after = np.searchsorted(schedule.past, t - 0.5)
+    observed = schedule.past[after] <= t + 0.5
+    while len(periods) < _MOST_FOUND and (found := _next_period(values, observed, periods)):
+        periods.append(found)
+    return tuple(sorted(periods))
+
+
+def _next_period(values: Array, observed: Array, known: list[float]) -> float | None:
+    rows = np.flatnonzero(observed[2:]) + 2
+    count = len(rows)
+    if count < 10:
+        return None
+    base = [np.ones(count), rows / rows[-1], values[rows - 1]]
+    for period, numbers in zip(known, harmonics(tuple(known)), strict=True):
+        base += _waves(rows, period, numbers)
+    if len(base) > count // 2:
+        return None
+    residuals = np.zeros(len(values))
+    residuals[rows] = _residuals(base, values[rows])
+    if (total := residuals @ residuals) < 1e-12 * count:
+        return None
+
+    # A second lag accounts for smoothness and for loose cycles, which are not seasons. It would
+    # also account for an exact sinusoid, so its gain is capped.
+    base.append(values[rows - 2])
+    before = max(np.sum(_residuals(base, values[rows]) ** 2), 0.1 * total)
+    best, most = None, 0.0
+    for period in _proposals(residuals, count, known):
+        columns, ends = list(base), []
+        for j in harmonics((*known, period))[-1][:_SUMMED]:
+            if len(columns) + 4 < count:
+                columns += _waves(rows, period, [j])
+                ends.append(len(columns))
+        sizes = np.array(ends, int)
+        after = np.maximum(_nested_errors(columns, values[rows])[sizes - 1], 1e-9 * total)
+        gains = (count - (sizes + len(base)) / 2) * np.log(before / after)
+        gains -= _HARMONIC_PENALTY * np.arange(1, len(ends) + 1) + _search_penalty(period, count)
+        gain = gains[after < (0.9 if known else 0.98) * before].max(initial=0.0)
+        if gain > most:
+            best, most = period, gain
+    return best
+
+
+def _proposals(residuals: Array, count: int, known: list[float]) -> list[float]:
+    """The most promising periods of each kind."""
+    n = len(residuals)
+    size = 1 << (32 * n).bit_length()
+    power = np.abs(np.fft.rfft(residuals, size)) ** 2 * (2 / (residuals @ residuals))
+    power[-1] /= 2
+    familiar = np.array([p for p in _FAMILIAR if 2 * p <= n], float)
+    whole = np.arange(2.0, min(n // 3, _LONGEST) + 1)
+    fine = size / np.arange(math.ceil(size / min(n / 3, _LONGEST)), size // 2)
+    proposals = []
+    for periods in familiar, whole, fine:
+        for period in known:  # leave out its own harmonics, and what cannot be told from them
+            periods = periods[np.abs(period / periods - np.rint(period / periods)) > period / n]
+        bins = np.rint(np.arange(1, _SUMMED + 1)[:, None] * size / periods).astype(int)
+        gains = np.where(bins <= size // 2, power.take(bins, mode="clip"), -np.inf)
+        # The penalty shrinks with the residuals, since a strong season dominates their variance.
+        left = max(1 - gains.max(initial=0.0) / count, 0.05)
+        totals = np.cumsum(gains - _HARMONIC_PENALTY * left, 0)
+        proposals += periods[np.argsort(-totals.max(0))[: 1 if periods.size > n else 4]].tolist()
+    return list(dict.fromkeys(proposals))
+
+
+def _search_penalty(period: float, count: int) -> float:
+    if period in _FAMILIAR:
+        return 7.0
+    return 2 * math.log(count) + (10.0 if period.is_integer() else 15.0)
+
+
+def _waves(t: Array, period: float, numbers: list[int]) -> list[Array]:
+    phase = 2 * np.pi / period * t
+    return [np.cos(j * phase) for j in numbers] + [
+        np.sin(j * phase) for j in numbers if 2 * j != period
+    ]
+
+
+def _residuals(columns: list[Array], y: Array) -> Array:
+    design = np.array(columns)
+    return y - np.linalg.lstsq(design @ design.T, design @ y, rcond=1e-13)[0] @ design
+
+
+def _nested_errors(columns: list[Array], y: Array) -> Array:
+    """The residual sum of squares on the first column, on the first two, and so on."""
+    design = np.array([*columns, y])
+    products = design @ design.T
+    products[np.diag_indices(len(design))] += 1e-13 * len(y) * len(design)
+    return np.cumsum(np.linalg.cholesky(products)[-1, :0:-1] ** 2)[::-1]

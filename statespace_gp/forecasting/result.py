@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr, stdtrit
 
 from ..core.problem import Array
 from ..inference.prediction import Components, Prediction
 from ..inputs import check_level
 
 _NODES, _MASSES = np.polynomial.hermite_e.hermegauss(9)
-_MASSES /= _MASSES.sum()
+_PROBABILITIES, _MASSES = ndtr(_NODES), _MASSES / _MASSES.sum()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,42 +29,48 @@ class Member:
         Its share of the average.
     params : dict of str to float
         The standard deviation of each source of variation, on that scale and for one step.
-    mean, sd : ndarray, shape (horizon,)
-        The centre and spread of its forecast, on that scale.
+    centre, spread, freedom
+        Its forecast on that scale is Student's t, with this location and scale at each time, and
+        these degrees of freedom.
+    bend : float or None
+        Where, outside the range of the data, one scale gives way to the other. Raw values below
+        it approach zero without crossing. Logarithms above it grow linearly, not exponentially.
     """
 
     scale: str
     weight: float
     params: dict[str, float]
-    mean: Array
-    sd: Array
-    floor: float | None = None  # below which raw values bend towards zero and never cross it
+    centre: Array
+    spread: Array
+    freedom: float
+    bend: float | None
 
-    def at(self, scores: Array) -> Array:
-        """Its quantiles in the data's units, shape (scores, horizon), at standard normal scores."""
-        values = self.mean + scores[:, None] * self.sd
-        if self.scale == "log":
-            return np.exp(np.clip(values, -700.0, 700.0))
-        if self.floor is None:
+    def quantiles(self, probabilities: Array) -> Array:
+        """Its quantiles in the data's units, shape (probabilities, horizon)."""
+        values = self.centre + stdtrit(self.freedom, probabilities)[:, None] * self.spread
+        if self.bend is None:
             return values
-        if self.floor == 0:
+        if self.scale == "log":
+            return np.exp(values.clip(-700.0, self.bend)) * (1 + np.maximum(values - self.bend, 0))
+        if self.bend == 0:
             return np.maximum(values, 0.0)
-        shortfall = np.maximum(1 - values / self.floor, 0.0)
-        return np.where(shortfall > 0, self.floor / (1 + shortfall), values)
+        return np.where(
+            values < self.bend, self.bend / np.maximum(2 - values / self.bend, 1), values
+        )
 
     def __repr__(self) -> str:
         params = ", ".join(f"{name} {value:.3g}" for name, value in self.params.items())
-        return f"<{self.scale} scale, weight {self.weight:.2f}: {params or 'constant'}>"
+        return f"<{self.scale} scale, weight {self.weight:.2f}: {params}>"
 
 
-def average(members: Sequence[Member], scores: Array) -> Array:
+def average(members: Sequence[Member], probabilities: Array) -> Array:
     """Average the members' quantiles."""
-    return np.sum([member.weight * member.at(scores) for member in members], axis=0)
+    return np.sum([member.weight * member.quantiles(probabilities) for member in members], axis=0)
 
 
 def summarise(members: Sequence[Member]) -> tuple[Array, Array, Array]:
     """The median, expectation and variance of the average."""
-    values = average(members, _NODES)
+    values = average(members, _PROBABILITIES)
     median = values[len(_NODES) // 2].copy()
     values -= median
     shift = _MASSES @ values
@@ -103,18 +109,18 @@ class Forecast(Prediction):
 
     def quantile(self, probability: Any) -> Array:
         """The quantiles at one probability, shape (horizon,), or at k, shape (k, horizon)."""
-        scores = [NormalDist().inv_cdf(check_level(p)) for p in np.ravel(probability).tolist()]
-        values = average(self.models, np.array(scores))
+        probabilities = [check_level(p) for p in np.ravel(probability).tolist()]
+        values = average(self.models, np.array(probabilities))
         return values if np.ndim(probability) else values[0]
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
         """The interval (low, high) that holds the fraction `level`, with equal tails."""
-        score = NormalDist().inv_cdf((1 - check_level(level)) / 2)
-        low, high = average(self.models, np.array([score, -score]))
+        tail = (1 - check_level(level)) / 2
+        low, high = average(self.models, np.array([tail, 1 - tail]))
         return low, high
 
     def components(self, scale: str = "raw") -> Components:
-        """The trend, seasons, short-term term and regression, at the data's times and then `t`.
+        """Predict the trend, the seasons and each other term, at the data's times and then `t`.
 
         They add up to the signal of the model on that `scale`: "raw", or "log" for positive data.
         """

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from datetime import timedelta
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,27 +27,31 @@ class Schedule(NamedTuple):
     given: Array  # of every row, in the caller's order
     labels: Labels  # of the future
     step: float  # in the units of numeric times, or else in days
-    cycles: tuple[float, ...] | None  # the calendar's periods, in steps; None without a calendar
+    cycles: tuple[float, ...]  # the calendar's periods, in steps
 
 
-def make_schedule(data: Data, horizon: Any) -> Schedule:
-    """Months count alike, as do business days, and days whose clocks change."""
-    if isinstance(horizon, Real) and check_count(horizon, "horizon") > MOST_STEPS:
+def future_times(data: Data, horizon: Any) -> Labels:
+    """Continue the data's times. A lone number is followed at steps of 1."""
+    if isinstance(horizon, Integral) and check_count(horizon, "horizon") > MOST_STEPS:
         raise ValueError(f"horizon must be at most {MOST_STEPS:,} steps, got {horizon:,}")
     known = data.labels
     if len(known) == 1 and isinstance(known, np.ndarray):
         known = np.append(known - 1, known)
-    labels = data.axis.future(known, horizon)
+    return data.axis.future(known, horizon)
+
+
+def make_schedule(data: Data, labels: Labels) -> Schedule:
+    """Months count alike, as do business days, and days whose clocks change."""
     times = np.append(data.axis.measure(data.labels), data.axis.measure(labels))
-    size, days, cycles = len(data.labels), 1.0, None
+    size, days = len(data.labels), 1.0
+    cycles: tuple[float, ...] = ()
     if data.axis.dated:
         times, days, cycles = _by_calendar(data.labels.append(labels), times)  # type: ignore[union-attr]
     step = float_step(times[:size] if np.ptp(times[:size]) else times)
     times = (times - times[data.position[0]]) / step
     if np.abs(times - (whole := np.rint(times))).max() < 0.05:  # such as rounded decimal years
         times = whole
-    if cycles is not None:
-        cycles = tuple(cycle / step for cycle in cycles if cycle / step > 2 - 1e-6)
+    cycles = tuple(cycle / step for cycle in cycles if cycle / step > 2 - 1e-6)
     return Schedule(times[data.position], times[size:], times[:size], labels, step * days, cycles)
 
 
@@ -63,7 +67,8 @@ def _by_calendar(labels: Any, elapsed: Array) -> tuple[Array, float, tuple[float
     apart = np.diff(elapsed[order]) > 0
     gaps = np.diff(days[order]).astype(float)[apart]
     months = days.astype("M8[M]").astype(float)
-    if gaps.min() >= 26 and np.diff(months[order])[apart].all() and (gaps % 7).any():
+    four_weekly = (gaps == 28).all()
+    if gaps.min() >= 26 and np.diff(months[order])[apart].all() and not four_weekly:
         return months, _YEAR / 12, (12.0,)
     if gaps.min() >= 1 and np.ptp(wall - days) <= np.timedelta64(1, "h"):
         if gaps.min() == 1 and gaps.max() > 2 and np.is_busday(days).all():

@@ -1,38 +1,47 @@
 """The structural model behind automatic forecasts, with time counted in steps.
 
-    y = level + seasons + short-term term + regression + noise
-    d level = (damped slope + steady slope) dt + a Wiener process
+    y = level + short-term + medium-term + seasons + regression + noise
+    d level = (fast slope + slow slope + steady slope) dt + a Wiener process
 
-Each harmonic of a season is a rotating pair of states that wander from a random start. The
-damped slope and the short-term term are Ornstein-Uhlenbeck processes. Timescales are set
-beforehand, so the covariance of y is linear in the unknowns: one variance for each *source*.
+The steady slope is constant. The other slopes, and the short- and medium-term terms, are
+Ornstein-Uhlenbeck processes. Each harmonic of a season is a rotating pair of states that wander
+from a random start. Timescales are set beforehand, so the covariance of y is linear in the
+unknowns: one variance for each *source*.
 """
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.problem import Array, Model
+from ..core.problem import Array, Model, split
 from ..model.statespace import Block, assemble
 
-T = dict(
-    slope=0.5,
-    slopen=1.0,
-    short=2.0,
-    shortn=0.0,
-    decay=1.0,
-    ddecay=1.0,
-    eps=2.0,
-    m=[0, -0.5, -2.5, -2.0, -0.5, -0.5, -3.0],
-    s=[1, 1, 1, 1, 1, 1, 1],
-    b=[0, 0, -1, -0.5, 0, 0, 0],
-    c=[0] * 7,
-    common=1.0,
-)
-
-_MOST_HARMONICS = 12
+# Settings are powers of the record's length and of its shortest period: a row (a, b, c) stands
+# for exp(a) (span / 40)^b (period / 4)^c. docs/forecasting.md says how they were chosen.
+_TIMESCALES = {
+    "fast slope": (1.0, 0.0, 0.0),
+    "slow slope": (3.7, 0.6, -0.4),
+    "short-term": (0.75, 0.0, 0.15),
+    "medium-term": (1.8, 0.9, 0.0),
+}
+# The median of each standard deviation's log-normal prior, in typical changes; then its width.
+_PRIORS = {
+    "noise": (-0.4, 0.0, 0.25, 1.8),
+    "level": (-1.4, 0.1, -0.05, 0.9),
+    "fast slope": (-2.3, -0.15, -0.15, 0.75),
+    "slow slope": (-2.5, -0.9, -0.35, 1.15),
+    "steady slope": (-2.35, -0.7, -0.4, 0.6),
+    "short-term": (-0.55, 0.0, 0.0, 1.0),
+    "medium-term": (-0.65, 0.1, 0.0, 0.9),
+    "season": (-1.05, 0.0, 0.0, 1.35),
+    "drift": (-3.7, 0.1, -0.3, 1.15),
+}
+_SHARED_WIDTH = 1.5  # of a factor common to all of them
+_HARMONIC_DECAY = 1.3  # the variance of harmonic j falls as this power of j
+_MOST_HARMONICS = 26, 12  # of the shortest period, and of each other
+_MOST_FREQUENCIES = 4000
 
 
 class Structure(NamedTuple):
@@ -49,88 +58,98 @@ class Structure(NamedTuple):
     readouts: dict[str, Array]  # of each component
 
 
+class _Source(NamedTuple):
+    states: list[tuple[int, float, float]]  # each one's index, and its shares of W and P0
+    spectrum: Array
+
+
 def harmonics(periods: tuple[float, ...]) -> list[list[int]]:
-    """The harmonics of each period, in rising order, that no shorter period already has."""
+    """The harmonics of each period that no earlier one already has."""
     taken: list[float] = []
     chosen = []
     for period in periods:
-        numbers = range(1, min(int(period / 2 + 1e-9), _MOST_HARMONICS) + 1)
+        numbers = range(1, min(int(period / 2), _MOST_HARMONICS[bool(taken)]) + 1)
         chosen.append([j for j in numbers if all(abs(j / period / f - 1) > 1e-6 for f in taken)])
         taken += [j / period for j in chosen[-1]]
     return chosen
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=256)
 def structure(span: int, periods: tuple[float, ...], regressors: int = 0) -> Structure:
-    """Build the model for data that cover `span` steps."""
-    slope_rate, short_rate = (
-        1 / (T["slope"] * 40 * (span / 40) ** T["slopen"]),
-        1 / (T["short"] * (span / 40) ** T["shortn"]),
-    )
-    trend = [[0.0, 1.0, 1.0], [0.0, -slope_rate, 0.0], [0.0, 0.0, 0.0]]
-    blocks = [_block(trend, 3), _block([[-short_rate]], 1)]
-    owners = ["trend"] * 3 + ["short-term"]
+    """Build the model for data that cover `span` steps, with periods in rising order."""
+    shortest = min(periods[0], 12) if periods else 1
+    logs = np.array([1.0, math.log(span / 40), math.log(shortest / 4)])
+    fast, slow, short, medium = np.exp(-np.array([*_TIMESCALES.values()]) @ logs)
+    trend = np.diag([0.0, -fast, -slow, 0.0])
+    trend[0, 1:] = 1.0
+    drifts = [trend, [[-short]], [[-medium]]]
+    owners = ["trend"] * 4 + ["short-term", "medium-term"]
 
-    # Each source's (state, share of W, share of P0), and its spectrum.
-    angles = np.pi * (np.arange(count := max(min(span, 2000) // 2, 1)) + 0.5) / count
-    blur = T["eps"] / span  # no spectral line is narrower, over so short a record
+    count = min(span // 2, _MOST_FREQUENCIES)
+    angles = np.pi * (np.arange(count) + 0.5) / count
     walk = 1 / (2 - 2 * np.cos(angles))
     sources = {
-        "noise": ([], np.ones(count)),
-        "level": ([(0, 1.0, 0.0)], walk),
-        "damped slope": ([(1, 2 * slope_rate, 1.0)], walk * _line(angles, slope_rate)),
-        "steady slope": ([(2, 0.0, 1.0)], walk * span * (np.arange(count) == 0) / 2),
-        "short-term": (
-            [(3, 2 * short_rate, 1.0)],
-            np.sinh(short_rate) / (np.cosh(short_rate) - np.cos(angles)),
-        ),
+        "noise": _Source([], np.ones(count)),
+        "level": _Source([(0, 1.0, 0.0)], walk),
+        "fast slope": _fading(1, fast, angles, walk),
+        "slow slope": _fading(2, slow, angles, walk),
+        "steady slope": _Source([(3, 0.0, 1.0)], walk * _line(0.0, count)),
+        "short-term": _fading(4, short, angles),
+        "medium-term": _fading(5, medium, angles),
     }
+    priors = [_PRIORS[name] for name in sources]
     for period, numbers in zip(periods, harmonics(periods), strict=True):
         name = "season" if len(periods) == 1 else f"season {period:g}"
-        fixed, drifting, lines, drifts = [], [], np.zeros(count), np.zeros(count)
+        start, drift = _Source([], np.zeros(count)), _Source([], np.zeros(count))
         for j in numbers:
-            angle, weight, dw = 2 * np.pi * j / period, j ** -T["decay"], j ** -T["ddecay"]
-            blocks.append(_block([[0.0, angle], [-angle, 0.0]], 2))
-            for state in len(owners), len(owners) + 1:
-                fixed.append((state, 0.0, weight))
-                drifting.append((state, dw, 0.0))
+            angle, weight, first = 2 * np.pi * j / period, j**-_HARMONIC_DECAY, len(owners)
+            drifts.append([[0.0, angle], [-angle, 0.0]])
             owners += [name] * 2
-            lines[min(int(angle / np.pi * count), count - 1)] += weight * span / 2
-            drifts += dw * 0.5 / ((angles - angle) ** 2 + blur**2)
-        sources |= {name: (fixed, lines), f"{name} drift": (drifting, drifts)}
-    blocks += [_block([[0.0]], 1)] * regressors
+            start.states.extend([(first, 0.0, weight), (first + 1, 0.0, weight)])
+            drift.states.extend([(first, weight, 0.0), (first + 1, weight, 0.0)])
+            start.spectrum[:] += weight * _line(angle, count)
+            drift.spectrum[:] += weight / 2 / ((angles - angle) ** 2 + count**-2.0)
+        sources |= {name: start, f"{name} drift": drift}
+        # A long season changes little from step to step, so it is more typical changes high.
+        a, b, c, width = _PRIORS["season"]
+        priors += [(a + 0.5 * math.log(max(period / 12, 1.0)), b, c, width), _PRIORS["drift"]]
+    drifts += [[[0.0]]] * regressors
     owners += ["regression"] * regressors
 
-    model, d = assemble(blocks), len(owners)
+    model, d, table = assemble([_block(F) for F in drifts]), len(owners), np.array(priors)
     shares, vague = np.zeros((len(sources), 2 * d + 1)), np.zeros(2 * d + 1)
-    for row, (states, _) in zip(shares, sources.values(), strict=True):
-        for state, diffusion, initial in states:
+    for row, source in zip(shares, sources.values(), strict=True):
+        for state, diffusion, initial in source.states:
             row[state], row[d + state] = diffusion, initial
     shares[0, -1] = vague[d] = vague[2 * d - regressors : -1] = 1.0
-    entries = np.arange(d, 3 * d + 1) * (d + 2) + np.append(np.tile(np.arange(d), 2), d)
-    loading = model.values[-1, :d]
+    _, W, P, loading, noise, _ = split(np.arange(model.values.size).reshape(model.values.shape))
     return Structure(
         tuple(sources),
         model,
-        entries,
+        np.concatenate([W.diagonal(), P.diagonal(), noise]),
         shares,
         vague,
-        np.array([spectrum for _, spectrum in sources.values()]),
-        *_prior(span, periods),
-        {name: loading * [owner == name for owner in owners] for name in dict.fromkeys(owners)},
+        np.array([source.spectrum for source in sources.values()]),
+        table[:, :3] @ logs,
+        np.linalg.inv(np.diag(table[:, 3] ** 2) + _SHARED_WIDTH**2),
+        {
+            name: model.values.take(loading[0]) * np.isin(owners, name)
+            for name in dict.fromkeys(owners)
+        },
     )
 
 
-def _block(drift: list[list[float]], size: int) -> Block:
-    return Block(drift, [1.0] + [0.0] * (size - 1), np.zeros((size, size)), np.zeros((size, size)))
+def _block(drift: Any) -> Block:
+    """A process that is read from its first state, with its variances left at zero."""
+    size = len(drift)
+    return Block(drift, np.eye(size)[0], np.zeros((size, size)), np.zeros((size, size)))
 
 
-def _line(angles: Array, rate: float) -> Array:
-    return 2 * rate / (angles**2 + rate**2)
+def _fading(state: int, rate: float, angles: Array, gain: Array | float = 1.0) -> _Source:
+    spectrum = np.sinh(rate) / (2 * np.sinh(rate / 2) ** 2 + 2 * np.sin(angles / 2) ** 2)
+    return _Source([(state, 2 * rate, 1.0)], gain * spectrum)
 
 
-def _prior(span: int, periods: tuple[float, ...]) -> tuple[Array, Array]:
-    rows = [0, 1, 2, 3, 4] + [5, 6] * len(periods)
-    m = math.log(min(periods[0], 12)) if periods else 0.0
-    centre = np.array(T["m"]) + np.array(T["b"]) * math.log(span / 40) + np.array(T["c"]) * m
-    return centre[rows], np.linalg.inv(np.diag(np.array(T["s"])[rows] ** 2.0) + T["common"] ** 2)
+def _line(angle: float, count: int) -> Array:
+    """The spectrum of a sinusoid, all in the nearest of `count` frequencies."""
+    return count * (np.arange(count) == min(int(angle / np.pi * count), count - 1))
