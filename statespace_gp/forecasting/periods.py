@@ -1,6 +1,6 @@
 """Finds a series' periods, from its calendar and from its values.
 
-The values are regressed on a line, their own last two values and the seasons known so far. The
+The values are regressed on a line, their own past and the seasons known so far. The
 residuals' periodogram, summed over harmonics, proposes a period. It is kept if adding its
 harmonics to the regression repays a penalty for their number and for the search.
 """
@@ -19,7 +19,7 @@ _LONGEST = 2500  # steps; over a usual horizon, the trend can stand in for any l
 _MOST_FOUND = 3
 _WINDOW = 8192  # the latest steps, in which periods are sought
 _SUMMED = 12  # harmonics
-_FAMILIAR = (4, 5, 7, 12, 24, 48, 52, 168)  # these need less evidence
+_FAMILIAR = (4, 5, 7, 12, 24, 48, 52, 96, 168, 288, 336, 365.25)  # these need less evidence
 _HARMONIC_PENALTY = 5.0  # in deviance; a harmonic of pure noise gains 2
 
 
@@ -29,7 +29,7 @@ def choose_periods(
     """The periods in steps, shortest first: those asked for, or else those that can be found."""
     if period is not None:
         return read_periods(period, schedule, data.axis.dated)
-    y = data.y
+    y = np.log(data.y) if data.y.min() > 0 else data.y
     if regressors is not None and regressors.size and np.ptp(y):
         y = _residuals([np.ones(len(y)), *regressors.T], y - y[0])
     span = schedule.past[-1] + 1
@@ -46,29 +46,37 @@ def choose_periods(
     observed = schedule.past[after] <= t + 0.5
     while len(periods) < _MOST_FOUND and (found := _next_period(values, observed, periods)):
         periods.append(found)
-    return tuple(sorted(periods))
+    # A short period's harmonics cover those of its divisors.
+    return tuple(sorted(p for p in periods if not any(p < q <= 12 and q % p == 0 for q in periods)))
 
 
 def _next_period(values: Array, observed: Array, known: list[float]) -> float | None:
-    rows = np.flatnonzero(observed[2:]) + 2
-    count = len(rows)
-    if count < 10:
+    lags = [round(p) + j for p in known for j in (0, 1) if 5 * p < len(values)]
+    first = max([2, *lags])
+    rows = np.flatnonzero(observed[first:]) + first
+    if (count := len(rows)) < 10:
         return None
-    base = [np.ones(count), rows / rows[-1], values[rows - 1]]
+    y, base = values[rows], [np.ones(count), rows / rows[-1], values[rows - 1]]
     for period, numbers in zip(known, harmonics(tuple(known)), strict=True):
         base += _waves(rows, period, numbers)
-    if len(base) > count // 2:
-        return None
+        base += [base[1] * wave for wave in _waves(rows, period, [1])]  # a slight error in it
     residuals = np.zeros(len(values))
-    residuals[rows] = _residuals(base, values[rows])
-    if (total := residuals @ residuals) < 1e-12 * count:
+    residuals[rows] = _residuals(base, y)
+    if len(base) + len(lags) > count // 2 or (total := residuals @ residuals) < 1e-9 * count:
         return None
 
-    # A second lag accounts for smoothness and for loose cycles, which are not seasons. It would
-    # also account for an exact sinusoid, so its gain is capped.
-    base.append(values[rows - 2])
-    before = max(np.sum(_residuals(base, values[rows]) ** 2), 0.1 * total)
-    best, most = None, 0.0
+    # More of the past explains smoothness, loose cycles, a wandering level and drifting seasons.
+    past = [values[rows - lag] for lag in {2, *lags}]
+    sums = np.append(0.0, values.cumsum())
+    for width in 4 ** np.arange(2, math.log(count / 4, 4)).astype(int):
+        past.append((sums[rows] - sums[np.maximum(rows - width, 0)]) / np.minimum(rows, width))
+    before = np.sum(_residuals(base + past, y) ** 2)
+    if before > 1e-8 * total:
+        base, most_left = base + past, 0.97 * before
+    else:  # it would also account for an exact sinusoid
+        before, most_left = total, 0.01 * total
+
+    scores = {}
     for period in _proposals(residuals, count, known):
         columns, ends = list(base), []
         for j in harmonics((*known, period))[-1][:_SUMMED]:
@@ -76,13 +84,18 @@ def _next_period(values: Array, observed: Array, known: list[float]) -> float | 
                 columns += _waves(rows, period, [j])
                 ends.append(len(columns))
         sizes = np.array(ends, int)
-        after = np.maximum(_nested_errors(columns, values[rows])[sizes - 1], 1e-9 * total)
+        after = np.maximum(_nested_errors(columns, y)[sizes - 1], 1e-8 * before)
         gains = (count - (sizes + len(base)) / 2) * np.log(before / after)
-        gains -= _HARMONIC_PENALTY * np.arange(1, len(ends) + 1) + _search_penalty(period, count)
-        gain = gains[after < (0.9 if known else 0.98) * before].max(initial=0.0)
-        if gain > most:
-            best, most = period, gain
-    return best
+        gains -= _HARMONIC_PENALTY * np.arange(1, len(ends) + 1)
+        gains -= _search_penalty(period, count, known)
+        scores[period] = gains[after < most_left].max(initial=0.0)
+    if not any(scores.values()):
+        return None
+    # A multiple of a period holds all its harmonics, so it must earn its place in a later round.
+    best = max(scores, key=scores.__getitem__)
+    rivals = np.array([p for p in scores if p < 0.6 * best and scores[p] > 0.6 * scores[best]])
+    divisors = rivals[_divide(rivals, best, len(values))].tolist()
+    return max(divisors, key=scores.__getitem__, default=best)
 
 
 def _proposals(residuals: Array, count: int, known: list[float]) -> list[float]:
@@ -91,26 +104,34 @@ def _proposals(residuals: Array, count: int, known: list[float]) -> list[float]:
     size = 1 << (32 * n).bit_length()
     power = np.abs(np.fft.rfft(residuals, size)) ** 2 * (2 / (residuals @ residuals))
     power[-1] /= 2
-    familiar = np.array([p for p in _FAMILIAR if 2 * p <= n], float)
+    familiar = np.array([p for p in _FAMILIAR if (2 if p <= 24 else 3) * p <= n], float)
     whole = np.arange(2.0, min(n // 3, _LONGEST) + 1)
     fine = size / np.arange(math.ceil(size / min(n / 3, _LONGEST)), size // 2)
     proposals = []
     for periods in familiar, whole, fine:
         for period in known:  # leave out its own harmonics, and what cannot be told from them
-            periods = periods[np.abs(period / periods - np.rint(period / periods)) > period / n]
+            periods = periods[~_divide(periods, period, n)]
         bins = np.rint(np.arange(1, _SUMMED + 1)[:, None] * size / periods).astype(int)
         gains = np.where(bins <= size // 2, power.take(bins, mode="clip"), -np.inf)
         # The penalty shrinks with the residuals, since a strong season dominates their variance.
         left = max(1 - gains.max(initial=0.0) / count, 0.05)
         totals = np.cumsum(gains - _HARMONIC_PENALTY * left, 0)
         proposals += periods[np.argsort(-totals.max(0))[: 1 if periods.size > n else 4]].tolist()
+    proposals += periods[np.argsort(-gains[0])[:1]].tolist()  # the highest single peak
     return list(dict.fromkeys(proposals))
 
 
-def _search_penalty(period: float, count: int) -> float:
-    if period in _FAMILIAR:
+def _divide(parts: Array, whole: float, n: int) -> Array:
+    """Which periods go into another a whole number of times, as far as n steps can show."""
+    return np.abs(whole / parts - np.rint(whole / parts)) <= whole / n
+
+
+def _search_penalty(period: float, count: int, known: list[float]) -> float:
+    """In deviance. A wandering level easily mimics a few long cycles."""
+    if period in _FAMILIAR and period <= 24 and not known:
         return 7.0
-    return 2 * math.log(count) + (10.0 if period.is_integer() else 15.0)
+    search = 0.0 if period in _FAMILIAR else 2 * math.log(count) + 5 * (not period.is_integer())
+    return 12.0 + search + 30 * period / count
 
 
 def _waves(t: Array, period: float, numbers: list[int]) -> list[Array]:

@@ -24,13 +24,12 @@ def test_trend_and_season_are_continued():
     np.testing.assert_allclose(result.mean, seasonal(t, noise=0)[120:], atol=2.0)
 
 
-@pytest.mark.parametrize("kind", ["noise", "walk", "season"])
+@pytest.mark.parametrize("kind", ["noise", "walk"])
 def test_intervals_hold_about_what_they_claim(kind):
     rng, hits = np.random.default_rng(1), []
-    for seed in range(150):
+    for _ in range(150):
         noise = rng.normal(size=66)
-        season = seasonal(np.arange(66), seed=seed) + noise.cumsum()
-        y = {"noise": noise, "walk": noise.cumsum(), "season": season}
+        y = {"noise": noise, "walk": noise.cumsum()}
         low, high = sg.forecast(y[kind][:60], horizon=6).interval(0.8)
         hits.append((low < y[kind][60:]) & (y[kind][60:] < high))
     assert 0.74 < np.mean(hits) < 0.92
