@@ -2,6 +2,9 @@
 
 A density is of the parameter itself, in its own units. Where the parameter must be positive or
 has bounds, the prior is cut off there and is not renormalised.
+
+A location or scale may be a `Param` with a name and a prior of its own. Terms whose priors hold
+the same one learn from each other: that is a hierarchical prior.
 """
 
 import math
@@ -12,9 +15,12 @@ from typing import Any
 
 import numpy as np
 
+from .model.hierarchy import SIGNED, parents, with_fields
+from .model.parameters import Param
 from .model.tracing import Number
 
 _LOG_ROOT_TAU = 0.5 * math.log(math.tau)
+_CONSTANT = ("shape", "low", "high")  # fields that no Param can stand for
 
 
 class Prior(ABC):
@@ -23,9 +29,13 @@ class Prior(ABC):
     def __post_init__(self) -> None:
         for key, value in vars(self).items():
             name = f"{type(self).__name__}'s {key}"
+            if isinstance(value, Param) and key not in _CONSTANT:
+                if value.name is None or value.prior is None:
+                    raise ValueError(f"as {name}, a Param needs a name and a prior, got {value!r}")
+                continue
             if not isinstance(value, Real):
                 raise TypeError(f"{name} must be a number, got {value!r}")
-            signed = key in ("mu", "low", "high")
+            signed = key in SIGNED
             if not (-math.inf if signed else 0.0) < float(value) < math.inf:
                 raise ValueError(
                     f"{name} must be {'finite' if signed else 'positive'}, got {value}"
@@ -47,8 +57,17 @@ class Prior(ABC):
     def _draw(self, rng: np.random.Generator, size: Any) -> Any: ...
 
     def sample(self, rng: Any = None, size: Any = None) -> Any:
-        """Draw one value, or an array of shape `size`."""
-        return self._draw(np.random.default_rng(rng), size)
+        """Draw one value, or an array of shape `size`. Params in it are drawn for each."""
+        rng, drawn = np.random.default_rng(rng), {}
+        for key, parent in parents(self).items():
+            values = parent.prior.sample(rng, size)  # type: ignore[union-attr]
+            drawn[key] = values if key in SIGNED else abs(values)
+        return with_fields(self, drawn)._draw(rng, size)
+
+    def __str__(self) -> str:
+        shown = {k: float(f"{v:.6g}") if type(v) is float else v for k, v in vars(self).items()}
+        shown |= {key: parent.name for key, parent in parents(self).items()}
+        return f"{type(self).__name__}({', '.join(f'{k}={v}' for k, v in shown.items())})"
 
 
 @dataclass(frozen=True)

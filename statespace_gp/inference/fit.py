@@ -143,8 +143,9 @@ def _standard_errors(objective: Objective, summit: Summit, widths: Any) -> dict[
 
     steps = 1e-5 * np.diag(widths)
     slopes = np.array([values(summit.x + h) - values(summit.x - h) for h in steps]) / 2e-5
-    slopes = slopes.reshape(len(widths), len(widths))
+    names = list(objective.values(summit.x))  # with any that share a coordinate
+    slopes = slopes.reshape(len(widths), len(names))
     covariance = summit.covariance / np.outer(widths, widths)
     errors = np.sqrt(np.abs(np.einsum("ik,ij,jk->k", slopes, covariance, slopes)))
     loose = np.linalg.norm(summit.flat.T @ slopes, axis=0) >= 0.1 * np.linalg.norm(slopes, axis=0)
-    return dict(zip(objective.names, np.where(loose, math.inf, errors).tolist(), strict=True))
+    return dict(zip(names, np.where(loose, math.inf, errors).tolist(), strict=True))

@@ -12,6 +12,7 @@ import numpy as np
 from ..core.problem import Array
 from ..inputs import Data, TimeUnit, read_axis, read_described, read_unit
 from ..kernels import Kernel
+from ..model.hierarchy import with_parents
 from ..model.parameters import (
     LEVEL,
     NOISE,
@@ -115,7 +116,8 @@ class GP:
         found = self.kernel.parameters()
         found |= {k: p for k, p in self._own("noise").items() if not (exact and p.setting is None)}
         found |= {k: p for i, (k, p) in enumerate(self._own("mean").items()) if i not in absorbed}
-        return found | {k: p for k, p in self._own("scale").items() if p.setting is not None}
+        found |= {k: p for k, p in self._own("scale").items() if p.setting is not None}
+        return with_parents(found)
 
     def _absorbed(self, data: Data | None) -> tuple[int, ...]:
         if data is not None and (data.schema.columns or data.schema.groups):
@@ -123,9 +125,13 @@ class GP:
         return (0,) if self.kernel.diffuse else ()
 
     def with_values(self, values: Mapping[str, Any]) -> GP:
-        """A copy with other values, which are not checked, for the parameters named."""
+        """A copy with other values or rules, which are not checked, for the parameters named."""
         other = object.__new__(type(self))
         vars(other).update(vars(self), kernel=self.kernel.with_values(values))
+        for name, rule in values.items():
+            if isinstance(rule, Fixed | Param) and name.partition("[")[0] in _KINDS:
+                vars(other)["_rules"] = {**other._rules, name: rule}
+                values = {**values, name: rule.value}
         for stem in _KINDS:
             if type(held := vars(self)[stem]) is dict:
                 vars(other)[stem] = {g: values.get(f"{stem}[{g}]", v) for g, v in held.items()}

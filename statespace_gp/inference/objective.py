@@ -98,7 +98,7 @@ class Objective:
 
     def model(self, x: Any) -> GP:
         """The GP that has the values at `x`."""
-        return self.gp.with_values(self.values(x))
+        return self.gp.with_values(self.coordinates.settings(self.values(x)))
 
     def _process(self, x: Sequence[Number]) -> tuple[Process, Number]:
         values, log_jacobian = self.coordinates.values(x)

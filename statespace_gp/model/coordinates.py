@@ -3,10 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ..core.problem import Array
+from .hierarchy import given, parents, twins, updated
 from .parameters import Joint, Parameter
 from .tracing import Number
 
@@ -14,10 +17,15 @@ _EDGE = 1e-12  # how far inside a bound a value on that bound is put
 
 
 class Coordinates:
-    """Logarithms for positive parameters, logits between bounds, and joint maps for vectors."""
+    """Logarithms for positive parameters, logits between bounds, and joint maps for vectors.
+
+    Parameters that share a value have one coordinate, under the name of the first. `twins` maps
+    the others to it.
+    """
 
     def __init__(self, parameters: Mapping[str, Parameter]) -> None:
-        self.free = {name: parameter for name, parameter in parameters.items() if parameter.free}
+        self.twins = twins(parameters)
+        self.free = {k: p for k, p in parameters.items() if p.free and k not in self.twins}
         self.names = tuple(self.free)
         self.intervals = [parameter.interval for parameter in self.free.values()]
         self.vectors: list[tuple[slice, Joint]] = []
@@ -35,7 +43,22 @@ class Coordinates:
         values = [value for value, _ in pairs]
         for own, joint in self.vectors:
             values[own] = joint.values(values[own])
-        return dict(zip(self.names, values, strict=True)), sum(slope for _, slope in pairs)
+        named = dict(zip(self.names, values, strict=True))
+        return self._with_twins(named), sum(slope for _, slope in pairs)
+
+    def settings(self, values: Mapping[str, float]) -> dict[str, Any]:
+        """What a model's `with_values` needs in order to hold `values`, its priors' too."""
+        shared, settings = self._shared(values), dict[str, Any](values)
+        for name, parameter in self.free.items():
+            if parents(parameter.prior):
+                settings[name] = updated(replace(parameter, value=values[name]).setting, shared)
+        return self._with_twins(settings)
+
+    def _with_twins(self, named: dict[str, Any]) -> dict[str, Any]:
+        return named | {twin: named[first] for twin, first in self.twins.items()}
+
+    def _shared(self, values: Mapping[str, Number]) -> dict[str | None, Number]:
+        return {p.shared: values[name] for name, p in self.free.items() if p.shared}
 
     def vector(self, values: Mapping[str, float]) -> Array:
         """Invert `values`. One that is out of bounds is moved just inside."""
@@ -52,13 +75,18 @@ class Coordinates:
             [_release(v, a, b) if v is not None and a < v < b else -math.inf for v, (a, b) in pairs]
         )
 
+    def is_joint(self, index: int) -> bool:
+        """Whether a coordinate is one of several that give a vector together."""
+        return any(own.start <= index < own.stop for own, _ in self.vectors)
+
     def is_linear(self, index: int) -> bool:
         """Whether a coordinate is the value itself, and so has units."""
-        joint = any(own.start <= index < own.stop for own, _ in self.vectors)
-        return not joint and self.intervals[index] == (-math.inf, math.inf)
+        return not self.is_joint(index) and self.intervals[index] == (-math.inf, math.inf)
 
     def log_prior(self, values: Mapping[str, Number]) -> Number:
-        return sum(p.prior.log_density(values[name]) for name, p in self.free.items() if p.prior)
+        shared = self._shared(values)
+        priors = {name: given(p.prior, shared) for name, p in self.free.items() if p.prior}
+        return sum(prior.log_density(values[name]) for name, prior in priors.items())
 
 
 def _maps_jointly(joint: Joint, entries: list[Parameter]) -> bool:

@@ -46,13 +46,19 @@ class Param:
         Makes `fit` maximise the posterior density.
     bounds : (low, high), optional
         Limits for `fit`. Either may be None.
+    name : str, optional
+        Params of one name are one parameter, wherever in a model they appear. With a name and a
+        prior, a Param can also stand for a number in another's prior.
     """
 
     value: Any = None
     prior: Prior | None = None
     bounds: tuple[float | None, float | None] | None = None
+    name: str | None = None
 
     def __post_init__(self) -> None:
+        if self.name is not None and not (isinstance(self.name, str) and self.name.isidentifier()):
+            raise TypeError(f"a Param's name must be a word, as a variable's is, got {self.name!r}")
         if self.prior is not None and not isinstance(self.prior, Prior):
             raise TypeError(f"prior must come from statespace_gp.priors, got {self.prior!r}")
         if self.bounds is not None:
@@ -114,9 +120,14 @@ class Parameter:
         return getattr(self.rule, "prior", None)
 
     @property
+    def shared(self) -> str | None:
+        """The name by which other parameters and priors refer to it."""
+        return getattr(self.rule, "name", None)
+
+    @property
     def constrained(self) -> bool:
-        """Whether it has a prior or bounds."""
-        return self.prior is not None or getattr(self.rule, "bounds", None) is not None
+        """Whether it has a prior or bounds, or may be shared."""
+        return bool(self.prior or self.shared or getattr(self.rule, "bounds", None))
 
     @property
     def interval(self) -> tuple[float, float]:

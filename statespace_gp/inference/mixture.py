@@ -1,0 +1,84 @@
+"""A prediction that averages over several models, or several draws of a model's parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from ..core.problem import Array
+from ..inputs import check_level
+from .prediction import Prediction
+
+_AT_ONCE = 50_000  # members times points, so as to stay in the cache
+_TOLERANCE = 1e-10  # relative, of a quantile's tail probability
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Mixture(Prediction):
+    """A mixture of Gaussians at each time. `mean`, `var` and `interval` are the mixture's own.
+
+    Attributes
+    ----------
+    members : tuple of Prediction
+    weights : ndarray
+        Their shares, which add up to one.
+    """
+
+    members: tuple[Prediction, ...]
+    weights: Array
+
+    def interval(self, level: float = 0.95) -> tuple[Array, Array]:
+        """The interval (low, high) that holds the fraction `level`, with equal tails."""
+        tail, ends = (1 - check_level(level)) / 2, np.empty((2, len(self)))
+        size = max(_AT_ONCE // len(self.members), 1)
+        for first in range(0, len(self), size):
+            own = slice(first, first + size)
+            means = np.array([member.mean[own] for member in self.members])
+            sds = np.sqrt([member.var[own] for member in self.members])
+            for end, sign in zip(ends, (1, -1), strict=True):
+                end[own] = sign * _lower_quantile(sign * means, sds, self.weights, tail)
+        return ends[0], ends[1]
+
+
+def mix(members: Sequence[Prediction], weights: Any = None) -> Mixture:
+    """Average predictions for the same times, by default with equal weights.
+
+    Examples
+    --------
+    >>> low, high = (Prediction(np.zeros(1), np.full(1, m), np.ones(1)) for m in (-9.0, 9.0))
+    >>> np.round(mix([low, high]).interval(0.5), 6).tolist()
+    [[-9.0], [9.0]]
+    """
+    weights = np.ones(len(members)) if weights is None else np.array(weights, float)
+    weights /= weights.sum()
+    first, pairs = members[0], list(zip(weights, members, strict=True))
+    mean = first.mean + sum(w * (member.mean - first.mean) for w, member in pairs)
+    var = sum(w * (member.var + (member.mean - mean) ** 2) for w, member in pairs)
+    own = {"members": tuple(members), "weights": weights}
+    return Mixture(first.t, mean, var, first.name, first.history, **own)  # type: ignore[arg-type]
+
+
+def _lower_quantile(means: Array, sds: Array, weights: Array, tail: float) -> Array:
+    """Newton's method in each column, with bisection where it would leave the bracket."""
+    own = means + ndtri(tail) * sds
+    low, high, x = own.min(axis=0), own.max(axis=0), weights @ own
+    sds, open_ = np.maximum(sds, 1e-300), np.flatnonzero(low < high)
+    for _ in range(200):
+        if not len(open_):
+            break
+        here, sd = x[open_], sds[:, open_]
+        with np.errstate(all="ignore"):
+            z = (here - means[:, open_]) / sd
+            excess = weights @ ndtr(z) - tail
+            step = here - excess * np.sqrt(2 * np.pi) / (weights @ (np.exp(-0.5 * z * z) / sd))
+        a = low[open_] = np.where(excess < 0, here, low[open_])
+        b = high[open_] = np.where(excess < 0, high[open_], here)
+        step = np.where((a < step) & (step < b), step, 0.5 * (a + b))
+        unsettled = (np.abs(excess) > _TOLERANCE * tail) & (step != here)
+        open_ = open_[unsettled]
+        x[open_] = step[unsettled]
+    return x
