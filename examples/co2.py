@@ -10,7 +10,7 @@ series = co2.load_pandas().data["co2"].rename("CO2 (ppm)")  # 2,284 weeks, 59 of
 
 gp = sg.GP(
     K.Trend(order=2, name="trend")
-    + K.Periodic(period=sg.Fixed(365.25), name="season")
+    + K.Seasonal(period=365.25, harmonics=4, name="season")
     + K.Matern32(name="weather")
 )
 fit = gp.fit(series)

@@ -51,8 +51,10 @@ class Periods:
         window, duration, _ = self._periodogram(np.full(count, 1 / count))
         first = int(0.25 * duration / np.median(self._gaps))  # slower peaks come from gaps
         strong = first + np.flatnonzero(window[first:] > 0.5 + 5 / count)
-        strong = strong[strong < 1.2 * strong[0]] if len(strong) and first > 8 else []
-        return float(strong[window[strong].argmax()] / duration) if len(strong) else 0.0
+        if first <= 8 or not len(strong):
+            return 0.0
+        strong = strong[strong < 1.2 * strong[0]]
+        return float(strong[window[strong].argmax()] / duration)
 
     @cached_property
     def _grid(self) -> tuple[float, bool]:
