@@ -13,9 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.problem import Array
+from ..core.problem import UNUSED, Array, make_series, split
+from ..core.run import LANES, run
+from ..core.sampler import simulate
 from ..inference.gp import GP
 from ..kernels.arma import ARMA
+from ..model.statespace import assemble
 from . import arma_chain
 from .arma_chain import MEAN, VARIANCE, P, Q, Target, U
 from .arma_likelihood import evaluate, information, polynomial, predictors, prepare
@@ -104,6 +107,8 @@ class ArmaSampler:
         self.y, self.rng = y, rng
         self.gaps, self.known = np.flatnonzero(np.isnan(y)), np.flatnonzero(~np.isnan(y))
         filled = np.interp(np.arange(len(y)), self.known, y[self.known])
+        steps = np.minimum(np.arange(len(y)), 1.0)
+        self.grid = make_series(steps, np.zeros((len(y), 1)), np.zeros(1))
         limit = len(self.known) // 3
         target = Target(prepare(filled), min(most[0], limit), min(most[1], limit))
         self.targets, self.completions = [target] * CHAINS, [target]
@@ -144,9 +149,17 @@ class ArmaSampler:
         return records
 
     def _complete(self, state: Array) -> Target:
-        posterior = ArmaDraws(state[None]).model(0, 1.0, 1.0).condition(self.y)
-        filled = self.y.copy()
-        filled[self.gaps] = posterior.sample(self.gaps, rng=self.rng)
+        """Matheron's rule, as in `Posterior.sample`, whose checks would cost most of the time."""
+        model = assemble(arma_kernel(*_model(state), state[VARIANCE]).blocks())
+        loading = split(model.values)[3].copy()
+        draw, smoothed = np.empty((len(self.y), 1)), np.empty((len(self.y), 2))
+        simulate(model, self.grid, loading, self.rng, draw)
+        draw += state[MEAN]
+        rest = self.grid._replace(values=self.y[:, None] - draw)
+        deviance = run(model, rest, LANES, UNUSED, loading, smoothed, UNUSED)[0]
+        if not math.isfinite(deviance):
+            raise ValueError("y is predictable to rounding error, and so has no spectral density")
+        filled = np.where(np.isnan(self.y), draw[:, 0] + smoothed[:, 0], self.y)
         return self.targets[0]._replace(series=prepare(filled))
 
     @property

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.problem import Array
 from ..inference.gp import GP
+from .quadrature import cumulative
 
 CHAINS = 4
 
@@ -33,6 +34,9 @@ class Draws(ABC):
     def resonances(self, row: int) -> tuple[Array, Array]:
         """The frequencies and half-widths of one draw's poles, near which it changes quickly."""
         return np.empty(0), np.empty(0)
+
+    def distribution(self, row: int, freq: Array) -> Array:
+        return cumulative(lambda f: self.density(f, [row])[0], *self.resonances(row), freq)
 
     def autocovariance(self, row: int, lags: Array) -> Array:
         return self.model(row, 1.0, 1.0).kernel(lags)

@@ -32,7 +32,7 @@ _BROAD = 0.6  # the least quality, and that of the ladder: below 0.71 there is n
 _RUNG = 4.0
 _SLOPES = (0.5, 4.0)
 _LOG_SD, _LOG_NOISE = (-1.0, 1.5), (-1.5, 2.0)  # normal priors, for data of unit variance
-_WARM_ROUNDS, _RECORDS, _THIN = 4, 125, 3
+_WARM_ROUNDS, _RECORDS, _THIN = 4, 125, 2
 _MOST_WORK = 4e6  # points filtered by each chain in a round, beyond which it takes fewer steps
 
 
@@ -137,7 +137,11 @@ class OscillatorSampler:
         count, below = len(triples) - laws, lowest
         if not triples or count > _MOST_OSCILLATORS:
             return -math.inf
-        total = _log_normal(u[0], *_LOG_NOISE) + count * math.log(_ANOTHER) + math.lgamma(count + 1)
+        total = (
+            _log_normal(u.item(0), *_LOG_NOISE)
+            + count * math.log(_ANOTHER)
+            + math.lgamma(count + 1)
+        )
         for i, (log_freq, shape, log_sd) in enumerate(triples):
             low, high = _SLOPES if i < laws else self.log_quality
             if not (below <= log_freq <= highest and low <= shape <= high and abs(log_sd) < 20):
@@ -235,7 +239,7 @@ class OscillatorSampler:
     @property
     def affordable(self) -> float:
         """How many times `extend` is worth its cost."""
-        return _MOST_WORK / (2 * _THIN * _RECORDS * (self.n + 500))
+        return 0.5 * _MOST_WORK / (2 * _THIN * _RECORDS * (self.n + 200))
 
     def extend(self) -> OscillatorDraws:
         """Run on, and give all the draws since the warm-up."""

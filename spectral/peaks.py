@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -26,8 +27,8 @@ class Peak:
         The posterior median of its period, in time units, and the interval for that.
     freq : float
         One over `period`.
-    density : float
-        The height of the posterior median there.
+    power : float
+        The variance that it adds to the troughs beside it.
     probability : float
         The share of draws that have such a peak.
     """
@@ -36,12 +37,12 @@ class Peak:
     low: float
     high: float
     freq: float
-    density: float
+    power: float
     probability: float
 
 
 class Peaks(tuple[Peak, ...]):
-    """A tuple of `Peak`, highest first, that prints as a table."""
+    """A tuple of `Peak`, strongest first, that prints as a table."""
 
     def to_frame(self) -> pd.DataFrame:
         """Make a table with a row for each peak."""
@@ -56,15 +57,20 @@ class Peaks(tuple[Peak, ...]):
         return "\n".join(lines) if self else "no peaks"
 
 
-def find_peaks(freq: Array, curves: Array, level: float) -> Peaks:
-    """Follow each peak of the median of `curves`, shape (draws, freq), through the draws."""
+def find_peaks(freq: Array, curves: Array, powers: Callable[[Array], Array], level: float) -> Peaks:
+    """Follow each peak of the median of `curves`, shape (draws, freq), through the draws.
+
+    `powers` gives some draws' variances between successive frequencies: (draws, intervals).
+    """
     from scipy import signal
 
     median, found = np.median(curves, 0), []
     tops = signal.find_peaks(np.log(median), prominence=np.log(_RISE))[0]
     ends = [0, *tops, len(freq) - 1]
     troughs = [a + median[a : b + 1].argmin() for a, b in pairwise(ends)]
-    for top, first, last in zip(tops, troughs, troughs[1:], strict=False):
+    floors = np.diff(freq[troughs]) * np.sqrt(median[troughs[1:]] * median[troughs[:-1]])
+    excess = (np.median(powers(freq[troughs]), 0) - floors).clip(0)
+    for power, (first, last) in zip(excess.tolist(), pairwise(troughs), strict=True):
         f, own = freq[first : last + 1], curves[:, first : last + 1]
         before = np.minimum.accumulate(own, 1)
         after = np.minimum.accumulate(own[:, ::-1], 1)[:, ::-1]
@@ -80,5 +86,5 @@ def find_peaks(freq: Array, curves: Array, level: float) -> Peaks:
         share = slopes[:, 0] / np.minimum(slopes[:, 0] - slopes[:, 1], -1e-300)
         periods = 2 / (x[:, 0] + x[:, 1] + share * (x[:, 2] - x[:, 0]))
         low, period, high = np.quantile(periods, [(1 - level) / 2, 0.5, (1 + level) / 2]).tolist()
-        found.append(Peak(period, low, high, 1 / period, float(median[top]), float(present.mean())))
-    return Peaks(sorted(found, key=lambda peak: -peak.density))
+        found.append(Peak(period, low, high, 1 / period, power, float(present.mean())))
+    return Peaks(sorted(found, key=lambda peak: -peak.power))

@@ -22,7 +22,6 @@ from .conventions import read_frequencies, read_numbers
 from .draws import Draws
 from .peaks import Peaks, find_peaks
 from .periodograms import lomb_scargle, tapered
-from .quadrature import cumulative
 from .sampling import Sampled
 
 if TYPE_CHECKING:
@@ -184,17 +183,18 @@ class SpectralPosterior:
         curves = np.hstack([curves[rows] for curves in self._curves(cycles)])
         return factor * curves.reshape(len(curves), *shape)
 
+    def _powers(self, edges: Array, count: int = 40) -> Array:
+        """Some draws' variances between successive frequencies."""
+        cycles = edges * self.step
+        below = [draws.distribution(row, cycles) for draws, row in self._some(count)]
+        return np.diff(below) * self._series.sd**2
+
     def band_power(self, low: float, high: float, level: float = 0.95) -> Estimate:
         """The variance between two frequencies, with its interval."""
         ends, tails = self._read([low, high], "cycles", "(low, high)")[0], _tails(level)
         if not low < high:
             raise ValueError(f"low must be less than high, got {low} and {high}")
-
-        def power(draws: Draws, row: int) -> float:
-            below = cumulative(lambda f: draws.density(f, [row])[0], *draws.resonances(row), ends)
-            return (below[1] - below[0]) * self._series.sd**2
-
-        powers = [power(*member) for member in self._some(_OTHER_DRAWS)]
+        powers = self._powers(ends / self.step, _OTHER_DRAWS)
         return Estimate(*np.quantile(powers, [0.5, *tails]).tolist())
 
     def autocovariance(self, lags: Any, level: float = 0.95) -> Estimate:
@@ -210,9 +210,9 @@ class SpectralPosterior:
         return Estimate(*found.reshape(3, *np.shape(lags)))
 
     def peaks(self, level: float = 0.95) -> Peaks:
-        """The peaks that most draws have, highest first, with intervals for their periods."""
+        """The peaks that most draws have, strongest first, with intervals for their periods."""
         freq = np.append(0.0, self.freq)
-        return find_peaks(freq, self.draws(freq), check_level(level))
+        return find_peaks(freq, self.draws(freq), self._powers, check_level(level))
 
     def forecast(self, horizon: int | TimeUnit) -> Prediction:
         """Predict the next observations. The variance includes the doubt about the spectrum.

@@ -34,6 +34,22 @@ _MEMORY = 200  # observations that a forecast uses
 _MOST_LAGS = 48  # of the autoregression that stands for a draw in a GP
 
 
+def _covariances(cepstrum: Array) -> Array:
+    log_density = np.fft.rfft(cepstrum, 16 * len(cepstrum)).real
+    return np.fft.irfft(np.exp(log_density) / 2)[: len(log_density)]
+
+
+def _levinson(R: Array, order: int) -> Array:
+    """The vector u of the autoregression that has these first covariances."""
+    c, error, partial = np.zeros(order), R[0] * (1 + 1e-14), np.zeros(order)
+    for j in range(order):
+        if not abs(k := (R[j + 1] - c[:j] @ R[j:0:-1]) / error) < 1:
+            break
+        c[:j] -= k * c[:j][::-1]
+        c[j], partial[j], error = k, k, error * (1 - k * k)
+    return np.arctanh(partial)
+
+
 @dataclass(frozen=True, eq=False)
 class SmoothDraws(Draws):
     cepstra: Array  # (draws, terms) of the log of the one-sided density, for plain cosines
@@ -47,23 +63,19 @@ class SmoothDraws(Draws):
         phase = math.tau * np.outer(np.arange(self.cepstra.shape[1]), freq)
         return np.exp(self.cepstra[rows] @ np.cos(phase))
 
-    def resonances(self, row: int) -> tuple[Array, Array]:
-        centres = np.linspace(0, 0.5, self.cepstra.shape[1] // 4 + 2)
-        return centres, np.full(len(centres), math.inf)
-
-    def _covariances(self, row: int) -> Array:
-        log_density = np.fft.rfft(self.cepstra[row], 16 * self.cepstra.shape[1]).real
-        return np.fft.irfft(np.exp(log_density) / 2)[: len(log_density)]
+    def distribution(self, row: int, freq: Array) -> Array:
+        R = _covariances(self.cepstra[row])
+        return 2 * freq * (2 * np.sinc(2 * np.outer(freq, np.arange(len(R)))) @ R - R[0])
 
     def autocovariance(self, row: int, lags: Array) -> Array:
-        table = self._covariances(row)
+        table = _covariances(self.cepstra[row])
         return np.interp(np.abs(lags), np.arange(len(table)), table, right=0.0)
 
     def predict(self, row: int, t: Array, y: Array, yerr: Any, ahead: Array) -> tuple[Array, Array]:
         """A regression on the latest values: a smooth spectrum has no small state-space form."""
         from scipy.linalg import cholesky, solve_triangular
 
-        t, y, table = t[-_MEMORY:], y[-_MEMORY:] - self.means[row], self._covariances(row)
+        t, y, table = t[-_MEMORY:], y[-_MEMORY:] - self.means[row], _covariances(self.cepstra[row])
         near = ahead < t[-1] + len(table)
         lags = np.rint(np.abs(t[:, None] - np.append(t, ahead[near]))).astype(int)
         past, cross = np.hsplit(np.append(table, 0.0).take(lags, mode="clip"), [len(t)])
@@ -76,13 +88,10 @@ class SmoothDraws(Draws):
 
     def model(self, row: int, step: float, sd: float) -> GP:
         """The shortest autoregression that data of this length could not tell from the draw."""
-        from statsmodels.tsa.stattools import levinson_durbin
-
-        R = self._covariances(row)
-        partial = levinson_durbin(R, _MOST_LAGS, isacov=True)[2][1:]
-        partial = partial[np.cumsum(partial[::-1] ** 2)[::-1] > 1 / self.size]
-        variance = R[0] * np.prod(1 - partial**2) * sd**2
-        kernel = arma_kernel(np.arctanh(partial), len(partial), variance, step)
+        R = _covariances(self.cepstra[row])
+        u = _levinson(R, _MOST_LAGS)
+        u = u[np.cumsum(u[::-1] ** 2)[::-1] > 1 / self.size]
+        kernel = arma_kernel(u, len(u), R[0] * sd**2 / np.prod(np.cosh(u) ** 2), step)
         return GP(kernel, noise=0.0, mean=float(self.means[row] * sd))
 
 
@@ -111,7 +120,7 @@ class SmoothFit:
         self.power = np.bincount(place, squares * colour) / 2
         self.power += 1e-25 * self.power.mean()
 
-        details = 3.0 ** np.arange(math.ceil(math.log(self.bins / 2, 3)))
+        details = 3.0 ** np.arange(max(math.ceil(math.log(self.bins / 8, 3)), 1))
         size, detail, decay = np.array(list(product(_SIZES, details, _DECAYS))).T[..., None]
         variance = (1 + (np.arange(1, self.bins) / detail) ** 2) ** -decay
         variance *= size**2 / variance.sum(1, keepdims=True)
@@ -123,10 +132,17 @@ class SmoothFit:
         heights += 0.5 * (math.log(math.tau) - np.log(variance).sum(1))
         heights -= 0.5 * np.log(self.curvature).sum(1) + math.log(len(heights))
         self.weights = np.exp(heights - logsumexp(heights))
-        # Whittle's likelihood is used only for the ratio to the pilot, whose own is known exactly.
-        half = (n - 1) / 2
-        whittle = math.lgamma(half) - half * math.log(squares.sum() / 2) - np.log(colour).sum() / 2
-        self.log_evidence = float(logsumexp(heights)) - whittle + pilot.log_likelihood
+        self.log_evidence = float(logsumexp(heights)) + self._correction(series)
+
+    def _correction(self, series: Complete) -> float:
+        """The exact log-likelihood less Whittle's, for the shape of the most probable spectrum."""
+        from scipy.fft import idct
+
+        mode = self.modes[self.weights.argmax()]
+        log_f, half = idct(mode, norm="ortho") * math.sqrt(self.bins), self.shape.sum()
+        whittle = math.lgamma(half) - half * math.log(self.power @ np.exp(-log_f))
+        u = _levinson(_covariances(math.sqrt(2) * mode), self.bins)
+        return evaluate(series, u, len(u)).log_likelihood - whittle + log_f @ self.shape
 
     def _height(self, c: Array, precision: Array) -> tuple[Array, Array]:
         """The log posterior of each row of coefficients, and its gradient."""
