@@ -64,7 +64,7 @@ class ArmaDraws(Draws):
         return self.records[:, [P, Q]].astype(int)
 
     @cached_property
-    def _polynomials(self) -> tuple[Array, Array]:
+    def polynomials(self) -> tuple[Array, Array]:
         """Levinson's recursion for all the draws at once."""
         found, orders = [], self.orders
         for first, order in ((0 * orders[:, 0], orders[:, 0]), orders.T):
@@ -77,7 +77,7 @@ class ArmaDraws(Draws):
         return found[0], found[1]
 
     def density(self, freq: Array, rows: Any) -> Array:
-        phi, theta = (gain(c[rows], freq) for c in self._polynomials)
+        phi, theta = (gain(c[rows], freq) for c in self.polynomials)
         return 2 * self.records[rows, VARIANCE, None] * (theta + 1e-300) / (phi + 1e-100)
 
     def model(self, row: int, step: float, sd: float) -> GP:
@@ -86,7 +86,7 @@ class ArmaDraws(Draws):
         return GP(kernel, noise=0.0, mean=float(record[MEAN] * sd))
 
     def resonances(self, row: int) -> tuple[Array, Array]:
-        poles = np.roots(np.trim_zeros(self._polynomials[0][row], "b"))
+        poles = np.roots(np.trim_zeros(self.polynomials[0][row], "b"))
         return np.abs(np.angle(poles)) / math.tau, np.abs(np.log(np.abs(poles))) / math.tau
 
 

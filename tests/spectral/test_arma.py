@@ -1,0 +1,102 @@
+"""The ARMA likelihood and sampler, against dense algebra, enumeration and calibration."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.signal import lfilter
+from scipy.special import logsumexp
+
+from statespace_gp import spectral
+from statespace_gp.spectral.arma import ArmaSampler
+from statespace_gp.spectral.arma_likelihood import evaluate, prepare
+
+ORDERS = list(product(range(3), repeat=2))
+ORDER_PRIOR = np.array([((1 + p) * (1 + q)) ** -2.0 for p, q in ORDERS])
+
+
+def from_prior(order, uniforms):
+    """The coefficients c of 1 - c[0] z - c[1] z^2, from three uniform numbers for each draw."""
+    first, last, which = uniforms.T
+    if order < 2:
+        return np.column_stack([(2 * last - 1) * order, 0 * last])
+    first = np.where(which < 0.5, 2 * first - 1, np.tanh(0.15 * stats.norm.ppf(first)))
+    return np.column_stack([first * (2 - 2 * last), 2 * last - 1])
+
+
+def covariance_matrices(ar, ma, times):
+    """By Lyapunov's equation, for each row of `ar` and `ma` and unit innovations."""
+    F, shock = np.tile(np.eye(3, k=1), (len(ar), 1, 1)), np.insert(-ma, 0, 1.0, 1)
+    F[:, :2, 0] = ar
+    system = np.eye(9) - np.einsum("nij,nkl->nikjl", F, F).reshape(-1, 9, 9)
+    P = np.linalg.solve(system, np.einsum("ni,nj->nij", shock, shock).reshape(-1, 9, 1))
+    column, R = P.reshape(-1, 3, 3)[:, :, :1], []
+    for _ in range(times[-1] + 1):
+        R.append(column[:, 0, 0])
+        column = F @ column
+    return np.transpose(R)[:, np.abs(times[:, None] - times)]
+
+
+def dense_log_likelihood(ar, ma, y):
+    """With flat priors on the mean and the log variance, up to a constant."""
+    times = np.flatnonzero(~np.isnan(y))
+    C, columns = covariance_matrices(ar, ma, times), np.column_stack([y[times] ** 0, y[times]])
+    G = columns.T @ np.linalg.solve(C, columns[None])
+    squares = G[:, 1, 1] - G[:, 0, 1] ** 2 / G[:, 0, 0]
+    return -(np.linalg.slogdet(C)[1] + np.log(G[:, 0, 0]) + (len(times) - 1) * np.log(squares)) / 2
+
+
+@pytest.mark.parametrize("n", [15, 700])
+@pytest.mark.parametrize("size", [0.3, 2.0])
+def test_the_likelihood_is_the_dense_one(n, size):
+    rng = np.random.default_rng(n)
+    y = 3 + lfilter([1, 0.5], [1, -0.7], rng.standard_normal(n))
+    for p, q in [(0, 0), (2, 0), (0, 2), (1, 1), (2, 2)]:
+        u = size * rng.standard_normal(p + q)
+        pairs = (np.append(np.tanh(own), [0, 0])[:2] for own in (u[:p], u[p:]))
+        ar, ma = (np.array([[a * (1 - b), b]]) for a, b in pairs)
+        found = evaluate(prepare(y), u, p).log_likelihood
+        assert found == pytest.approx(dense_log_likelihood(ar, ma, y)[0], abs=1e-6)
+
+
+@pytest.mark.parametrize("missing", [[], [3, 4, 11, 17]])
+def test_the_chains_agree_with_enumeration_of_nine_orders(missing):
+    rng = np.random.default_rng(3)
+    y = np.sin(1.2 * np.arange(22)) + 0.6 * rng.standard_normal(22)
+    y[missing] = np.nan
+    uniforms = stats.qmc.Sobol(6, seed=0).random(2**13)
+    evidence, last_ar = [], []
+    for p, q in ORDERS:
+        own = uniforms[: 2 ** (9 + p + q)]
+        ar, ma = from_prior(p, own[:, :3]), from_prior(q, own[:, 3:])
+        heights = dense_log_likelihood(ar, ma, y)
+        evidence.append(logsumexp(heights) - np.log(len(own)))
+        last_ar.append(np.exp(heights - logsumexp(heights)) @ ar[:, 1])
+    joint = evidence + np.log(ORDER_PRIOR)
+    expected = np.exp(joint - logsumexp(joint))
+
+    sampler = ArmaSampler(y, (2, 2), rng)
+    for _ in range(15 if missing else 40):
+        draws = sampler.extend()
+    shares = [(draws.orders == order).all(1).mean() for order in ORDERS]
+    assert_allclose(shares, expected, atol=0.025)
+    assert -draws.polynomials[0][:, 2].mean() == pytest.approx(expected @ last_ar, abs=0.025)
+    if not missing:
+        found = sampler.log_evidence(sampler.completions[0])
+        assert found == pytest.approx(logsumexp(joint) + 2 * np.log(6 / np.pi**2), abs=0.2)
+
+
+def test_the_truth_has_a_uniform_rank_when_it_is_drawn_from_the_prior():
+    """Simulation-based calibration. Flat priors on the mean and scale are calibrated too."""
+    rng, freq, ranks = np.random.default_rng(0), np.array([0.02, 0.2, 0.45]), []
+    z = np.exp(2j * np.pi * np.outer([1, 2], freq))
+    for _ in range(120):
+        order = ORDERS[rng.choice(9, p=ORDER_PRIOR / ORDER_PRIOR.sum())]
+        ar, ma = (from_prior(k, rng.random((1, 3))) for k in order)
+        y = np.linalg.cholesky(covariance_matrices(ar, ma, np.arange(30))[0]) @ rng.normal(size=30)
+        truth = 2 * np.abs((1 - ma @ z) / (1 - ar @ z)) ** 2
+        draws = spectral.fit(y, method="arma", max_order=(2, 2), rng=rng).draws(freq)
+        ranks.append((draws < truth).mean(0))
+    assert min(stats.kstest(own, "uniform").pvalue for own in np.transpose(ranks)) > 0.01
