@@ -10,8 +10,9 @@ from .approximate import (
     from_spectrum,
 )
 from .arma import ARMA
-from .base import Kernel, Product, Sum
+from .base import Kernel
 from .carma import CARMA
+from .combination import Product, Sum
 from .drifting import Drifting
 from .matern import Matern12, Matern32, Matern52, Matern72
 from .oscillators import SHO, Constant, Cosine, Periodic

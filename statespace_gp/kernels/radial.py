@@ -39,7 +39,7 @@ class Radial(Term):
             raise ValueError(f"{self!r} has {self.inputs} lengthscales, but t has {count} inputs")
         if self.lengthscale is not None:
             return self
-        settings = {key: p.setting for key, p in self.own_parameters().items()}
+        settings: Any = {key: p.setting for key, p in self.own_parameters().items()}
         return replace(self, **settings | {"lengthscale": [settings["lengthscale"]] * count})
 
     def between(self, a: Array, b: Array) -> Array:

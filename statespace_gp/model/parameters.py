@@ -92,11 +92,15 @@ class Kind:
     costly_below: float | None = None  # `fit` goes lower only from the best maximum it has found
 
 
+def _signed_factor(scales: Scales) -> float:
+    return float(scales.rng.choice([-1, 1, 1])) * scales.between(0.5, 2)
+
+
 AMPLITUDE = Kind(Scales.amplitude, may_vanish=True)
 NOISE = Kind(Scales.noise, may_vanish=True)
 DURATION = Kind(Scales.duration)
 PERIOD = Kind(Scales.period)
-SCALE = Kind(lambda scales: scales.rng.choice([-1, 1, 1]) * scales.between(0.5, 2), -math.inf)
+SCALE = Kind(_signed_factor, -math.inf)
 LEVEL = Kind(Scales.level, low=-math.inf)
 
 

@@ -35,7 +35,10 @@ class Scales:
         self.units: dict[str, tuple[float, float]] = {}  # see `starts.measure`
         self.spreads = np.zeros(0)
         if t.ndim > 1:
-            self.spreads, t = np.where(np.ptp(t, axis=0), t.std(axis=0), 1.0), np.arange(len(t))
+            self.spreads, t = (
+                np.where(np.ptp(t, axis=0), t.std(axis=0), 1.0),
+                np.arange(0.0, len(t)),
+            )
         gaps = np.diff(t)
         gaps = gaps[gaps > 0] if gaps.any() else np.ones(1)
         self.step, self.span = float(np.median(gaps)), float(gaps.sum())

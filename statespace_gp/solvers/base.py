@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.problem import UNUSED, Array
 from ..inputs import NO_DESIGN, Data, Design
-from ..kernels import Kernel, Sum
+from ..kernels import Kernel
 from ..model.tracing import Number
 
 LOG_TAU = math.log(math.tau)
@@ -29,7 +29,7 @@ class Process(NamedTuple):
     @property
     def parts(self) -> tuple[Kernel, ...]:
         """The kernel's components."""
-        return self.kernel.parts if isinstance(self.kernel, Sum) else (self.kernel,)
+        return self.kernel.summands
 
     @property
     def owner(self) -> int:
