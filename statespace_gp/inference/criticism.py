@@ -57,16 +57,15 @@ class Innovations(Residuals):
     def tests(self, lags: int | None = None) -> pd.DataFrame:
         """statsmodels' tests of whiteness up to `lags`, of normality and of constant variance."""
         import pandas as pd
-        from statsmodels.stats.diagnostic import acorr_ljungbox
         from statsmodels.stats.stattools import jarque_bera
-        from statsmodels.tsa.stattools import breakvar_heteroskedasticity_test
+        from statsmodels.tsa.stattools import acf, breakvar_heteroskedasticity_test, q_stat
 
         z = self.standardised
         lags = min(40, len(z) // 5) if lags is None else check_count(lags, "lags")
         if len(z) < max(8, lags + 2):
             raise ValueError(f"the tests need {max(8, lags + 2)} innovations, got {len(z)}")
         rows = {
-            "Ljung-Box": acorr_ljungbox(z, [lags]).iloc[0].tolist(),
+            "Ljung-Box": [column[-1] for column in q_stat(acf(z, nlags=lags)[1:], len(z))],
             "Jarque-Bera": jarque_bera(z)[:2],
             "variance break": tuple(breakvar_heteroskedasticity_test(z))[:2],
         }
@@ -114,13 +113,18 @@ class Criticism:
 
         Values that first determine a trend's start or a coefficient are left out.
         """
-        data, found = self._history.solver.data, self._surprises
+        data, (mean, variance) = self._history.solver.data, self._one_step()
+        kept = variance < math.inf
+        labels, y = data.observed_labels[kept], data.y[kept]
+        return Innovations(labels, mean[kept], variance[kept], data.name, data, y=y)
+
+    def _one_step(self) -> tuple[Array, Array]:
+        """Each value's mean and variance given those before it. The variance may be infinite."""
+        found = self._surprises
         rows, variance = np.array(found.whitened, order="C"), found.variance.copy()
         _deflate(rows, variance)
-        kept = variance < math.inf
-        y, variance = data.y[kept], variance[kept]
-        mean = y - rows[kept, -1] * np.sqrt(variance)
-        return Innovations(data.observed_labels[kept], mean, variance, data.name, data, y=y)
+        errors = rows[:, -1] * np.sqrt(np.where(variance < math.inf, variance, 0.0))
+        return self._history.solver.data.y - errors, variance
 
     def loo(self) -> Residuals:
         """Predict each observed value from all the others, in the caller's order.
@@ -194,10 +198,13 @@ class Criticism:
         if first >= n:
             raise ValueError(f"start must be less than the {n} observed values, got {first}")
         origins = np.arange(first, n, check_count(step, "step"))
-        mean, variance = roll(self._history.solver, process, origins.tolist(), horizon)
         seen = np.repeat(origins, np.minimum(horizon, n - origins))
         rows = seen + np.arange(len(seen)) - np.searchsorted(seen, seen)
-        mean, variance = observe(process, data.reordered(rows), mean, variance)
+        if horizon == 1 and (found := self._one_step())[1][first:].max() < math.inf:
+            mean, variance = found[0][rows], found[1][rows]
+        else:
+            moments = roll(self._history.solver, process, origins.tolist(), horizon)
+            mean, variance = observe(process, data.reordered(rows), *moments)
         labels = data.observed_labels
         columns = {"origin": labels[seen - 1], "t": labels[rows], "ahead": rows - seen + 1}
         return pd.DataFrame(columns | {"y": data.y[rows], "mean": mean, "sd": np.sqrt(variance)})

@@ -68,7 +68,10 @@ class History:
         return self.kind(self._joined(), self.process.kernel)
 
     def _follows(self, points: Points) -> bool:
-        starts = points.t if points.design.exposure is None else points.t - points.design.exposure
+        starts = points.t
+        if (exposure := points.design.exposure) is not None:
+            # One that starts as the last ended may seem, by rounding, to start before.
+            starts = starts - exposure + 4 * np.spacing(np.abs(starts) + exposure)
         return bool(self.state.time < math.inf and starts.min(initial=math.inf) >= self.state.time)
 
     def solver_for(self, points: Points) -> Solver:
@@ -101,7 +104,7 @@ class History:
 
     def forgotten(self) -> History:
         if self.state.time == math.inf:
-            raise ValueError("only the Kalman solver can forget, and only data without exposures")
+            raise ValueError("only the Kalman solver can forget, and only once it has seen a value")
         return replace(self, pieces=None)
 
     def shown(self, design: Design) -> Data:

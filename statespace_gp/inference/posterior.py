@@ -72,16 +72,13 @@ class Posterior(Criticism):
     ) -> tuple[Labels, Points]:
         like = self._history.latest if t is not None else self.data
         labels = like.axis.labels(like.labels if t is None else t)
-        times, design = (
-            like.axis.measure(labels),
-            like.schema.read(len(labels), like.axis, X, group, exposure),
-        )
+        times = like.axis.measure(labels)
+        design = like.schema.read(len(labels), like.axis, X, group, exposure)
         if t is None:
             design = design.filled(like.design)
         like.schema.check(design, needs_X=needs_X)
-        return labels, Points(
-            times if design.exposure is None else times + design.exposure / 2, design
-        )
+        ends = times if design.exposure is None else times + design.exposure / 2
+        return labels, Points(ends, design)
 
     def _moments(self, points: Points, signals: list[Signal], derivative: int = 0) -> Any:
         if not len(points.t):
@@ -139,12 +136,14 @@ class Posterior(Criticism):
         axis.require_time("average")
         labels, ends = axis.labels(start, "start"), axis.numbers(end, "end")
         starts = axis.measure(labels)
-        if len(ends) != len(starts) or (ends < starts).any():
-            raise ValueError("end must hold one time for each start, and none before its start")
-        signal = self._signal(component)
-        design = self._points(labels, bool(signal.regressors), exposure=ends - starts, **described)[
-            1
-        ].design
+        if len(ends) != len(starts):
+            raise ValueError(f"end must have start's length {len(starts)}, got length {len(ends)}")
+        if (early := ends < starts).any():
+            raise ValueError(f"end must not be before start, but is at position {early.argmax()}")
+        signal, lengths = self._signal(component), ends - starts
+        _, (_, design) = self._points(
+            labels, bool(signal.regressors), exposure=lengths, **described
+        )
         (mean,), (variance,) = self._moments(Points(ends, design), [signal])
         if component is None:
             mean += by_group(self._process.mean, design)
@@ -191,11 +190,8 @@ class Posterior(Criticism):
     ) -> Array:
         """Draw whole paths: shape (m,), or (size, m). Other arguments are as in `predict`."""
         count, signal = 1 if size is None else check_count(size, "size"), self._signal(component)
-        points, rng = (
-            self._points(t, bool(signal.regressors), **described)[1],
-            np.random.default_rng(rng),
-        )
-        draws = np.empty((count, 0))
+        _, points = self._points(t, bool(signal.regressors), **described)
+        draws, rng = np.empty((count, 0)), np.random.default_rng(rng)
         if len(points.t):
             draws = self._history.solver.sample(self._process, points, signal, count, rng)
         if component is None:
@@ -222,6 +218,10 @@ class Posterior(Criticism):
         latest = self._history.latest
         if y is None and not hasattr(t, "iloc"):  # plain values continue the spacing
             t, y = latest.axis.future(latest.labels, max(np.size(t), 1)), t
+        if yerr is None and self.gp.noise is None:
+            raise ValueError(
+                "yerr is needed: the earlier values had it, and the model has no noise"
+            )
         new = read_described(t, y, yerr, **described, like=latest)
         return Posterior(self.gp, self._history.extended(new, self.gp.process))
 

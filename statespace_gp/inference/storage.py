@@ -171,7 +171,8 @@ def _stream(gp: GP, latest: Data, entries: dict[str, Any]) -> History:
 
 def _check_data(data: Data, gp: GP) -> None:
     """The compiled core trusts the shapes that it is given."""
-    n, rows, schema, (X, group, exposure) = len(data.t), len(data.labels), data.schema, data.design
+    design: tuple[Any, ...] = data.design
+    n, rows, schema, (X, group, exposure) = len(data.t), len(data.labels), data.schema, design
     if count := len(data.axis.inputs):
         _require(_holds(data.t, (n, count)), "t")
     else:

@@ -71,14 +71,17 @@ class Data:
 
     @property
     def start(self) -> float:
-        """The earliest time given, in time units, whether or not its value is missing."""
+        """The earliest time that any row covers, in time units, even if its value is missing."""
         if self.axis.inputs:
             return 0.0
-        if (exposure := self.observed.exposure) is None and len(self.t) == len(self.labels):
+        if (exposure := self.design.exposure) is None and len(self.t) == len(self.labels):
             return float(self.t[0])
-        row = self._ticks.argmin()
-        first = self.axis.measure(self.labels[row : row + 1])[0]
-        return float(first if exposure is None else (self.t - exposure).min(initial=first))
+        if exposure is None:
+            row = self._ticks.argmin()
+            return float(self.axis.measure(self.labels[row : row + 1])[0])
+        lengths = np.nan_to_num(exposure, posinf=0.0).clip(0.0)  # a missing row's is unchecked
+        ends = self.axis.measure(self.labels) + lengths / 2
+        return float((ends - lengths).min())
 
     @property
     def _ticks(self) -> NDArray[Any]:

@@ -29,7 +29,7 @@ _LEAST_SCALE = 1e-32  # the variance of rounding errors, for data that a polynom
 
 
 class Spline(Posterior):
-    """A smoothing spline: ``predict(t).mean`` is the curve, and ``.interval()`` is Wahba's.
+    """A smoothing spline: call it for the curve; ``predict(t).interval()`` is Wahba's.
 
     Attributes
     ----------
@@ -46,6 +46,10 @@ class Spline(Posterior):
         super().__init__(gp, solver)
         self.lam, self.edf, self.noise = lam, edf, noise
         self.degree = 2 * gp.kernel.diffuse - 1
+
+    def __call__(self, t: Any, derivative: int = 0) -> Array:
+        """The curve, or a derivative of order below (degree + 1) / 2, at times `t`."""
+        return self.predict(t, derivative=derivative).mean.reshape(np.shape(t))
 
     def __repr__(self) -> str:
         return (

@@ -102,12 +102,13 @@ class Kalman(Solver):
             series = lowering.series(UNUSED)  # from the data's start, where the trends are split
         final = np.zeros((sum(model.start.shape),) * 2)
         value, method = self._run(lowering, model, series, (UNUSED, UNUSED, UNUSED, final))
+        final = lowering.without_integrals(process, final)
         time = -math.inf if len(self.data.t) else math.inf
         if self.earlier:  # whose root the core has counted again
-            d, time = len(model.start), self.earlier.time
-            *diffuse, last = np.abs(np.diagonal(self.earlier.final)[d:])
+            columns, time = model.start.shape[1], self.earlier.time
+            *diffuse, last = np.abs(np.diagonal(self.earlier.final)[-columns:])
             value += self.earlier.log_likelihood + np.log(diffuse).sum() + 0.5 * last**2
-        time = math.inf if lowering.tracks else self.data.t[-1:].max(initial=time)
+        time = self.data.t[-1:].max(initial=time)
         return State(
             float(value), float(time), lowering.shift(process), final, method == SQUARE_ROOT
         )

@@ -28,7 +28,7 @@ class Lowering:
     def __init__(
         self, solver: Solver, kernel: Kernel, wanted: Points | None, earlier: State | None = None
     ) -> None:
-        self.solver, self.wanted, self.earlier = solver, wanted, earlier
+        self.solver, self.kernel, self.wanted, self.earlier = solver, kernel, wanted, earlier
         data, spacing = solver.data, kernel.spacing
         t, exposed = data.t, solver.points.design.exposure is not None
         self.step = (t.item(-1) - t.item(0)) / len(t) or 1.0 if len(t) else 0.0
@@ -110,6 +110,24 @@ class Lowering:
         weights[np.concatenate([timeline.observed, self.wanted_rows])] = factors
         return weights
 
+    def without_integrals(self, process: Process, final: Array) -> Array:
+        """The core's final state, less the integrals, which no later exposure needs."""
+        if not self.tracks:
+            return final
+        track = self._states(process)[1]
+        rows, d = np.delete(final, np.flatnonzero(track >= 0), 0), len(track)
+        kept = np.count_nonzero(track < 0)
+        factor = np.zeros((len(rows), kept))
+        factor[:kept] = np.linalg.qr(rows[:kept, :d].T, "r").T
+        return np.hstack([factor, rows[:, d:]])
+
+    def _resumed(self) -> Array:
+        """The earlier state, with integrals at zero."""
+        if not (self.earlier and self.tracks):
+            return self.earlier.final if self.earlier else UNUSED
+        ends = np.cumsum([len(block.drift) for block in self.kernel.blocks()]).repeat(self.tracks)
+        return np.insert(np.insert(self.earlier.final, ends, 0.0, 0), ends, 0.0, 1)
+
     def series(self, weights: Array, targets: Array | None = None) -> Series:
         """The data; or, in their place, several columns of `targets`."""
         timeline, data, (X, group, _) = self.timeline, self.solver.data, self.solver.points.design
@@ -122,9 +140,8 @@ class Lowering:
         if X is not None:
             values = np.ascontiguousarray(np.hstack([X, values]))
         group = None if group is None else timeline.spread(group, 0)
-        earlier = self.earlier.final if self.earlier else UNUSED
         values = timeline.spread(values, np.nan)
-        return make_series(timeline.steps, values, variance, count, group, weights, earlier)
+        return make_series(timeline.steps, values, variance, count, group, weights, self._resumed())
 
     def readouts(
         self, process: Process, model: Model, signals: Sequence[Signal], derivative: int = 0

@@ -21,7 +21,7 @@ def roll(solver: Solver, process: Process, origins: list[int], horizon: int) -> 
         return past.predict(process, points.take(span), [whole])
 
     afresh(spans[0])  # which explains itself if the first origin is too early
-    if not isinstance(solver, Kalman) or points.design.exposure is not None:
+    if not isinstance(solver, Kalman):
         mean, variance = np.concatenate([afresh(span) for span in spans], axis=2)[:, 0]
         return mean, variance
 

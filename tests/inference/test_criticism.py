@@ -78,6 +78,17 @@ def test_a_value_that_alone_determines_a_coefficient_is_not_judged():
     assert 1913 not in posterior.outliers(None).index
 
 
+@pytest.mark.parametrize("horizon", [1, 3])
+def test_a_backtest_of_overlapping_exposures_equals_conditioning_at_each_origin(horizon):
+    gp, t = MODELS["noisy"], np.arange(30.0)
+    y, X = np.random.default_rng(0).normal(size=(2, 30))
+    table = gp.condition(t, y, X=X, exposure=2.5).backtest(horizon, step=4)
+    for origin, rows in table.groupby("origin"):
+        past = gp.condition(t[t <= origin], y[t <= origin], X=X[t <= origin], exposure=2.5)
+        expected = past.predict(rows.t, True, X=X[rows.t.astype(int)], exposure=2.5)
+        assert_allclose(rows[["mean", "sd"]].T, [expected.mean, expected.sd], 1e-8)
+
+
 @pytest.mark.parametrize("solver", ["kalman", "dense"])
 def test_a_backtest_equals_conditioning_at_each_origin(solver):
     gp = MODELS["noisy"].with_options(solver=solver)

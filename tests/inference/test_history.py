@@ -74,3 +74,27 @@ def test_plain_values_go_on_from_the_last_time_and_leave_the_original_alone():
     posterior = pickle.loads(pickle.dumps(posterior))
     assert posterior.log_likelihood == pytest.approx(gp.log_likelihood(y))
     assert len(first.data.t) == 10
+
+
+@pytest.mark.parametrize("name", ["stationary", "trends", "square root"])
+def test_an_average_over_the_future_needs_only_the_last_state(name):
+    gp, t = MODELS[name], np.arange(50.0)
+    posterior = gp.condition(t, gp.sample(t, rng=0, observed=True))
+    found = posterior.forget().average([49.0, 51.0], [53.0, 60.0])
+    expected = posterior.average([3.0, 49.0, 51.0], [4.0, 53.0, 60.0])
+    assert_allclose([found.mean, found.var], [expected.mean[1:], expected.var[1:]], 1e-6)
+
+
+@pytest.mark.parametrize("name", ["stationary", "trends", "square root"])
+def test_a_stream_takes_exposures_that_follow_one_another(name):
+    gp, t = MODELS[name], 0.1 * np.arange(60)
+    y = gp.sample(t, rng=0, observed=True)
+    stream = gp.filter(
+        {"t": t[k : k + 3], "y": y[k : k + 3], "exposure": 0.1} for k in range(0, 60, 3)
+    )
+    assert_same(stream, gp.condition(t, y, exposure=0.1), np.array([6.0, 9.0]))
+
+
+def test_values_that_had_errors_must_go_on_having_them():
+    with pytest.raises(ValueError, match="yerr is needed"):
+        sg.GP(K.Trend(1, 1.0)).condition([1.0, 2.0], yerr=0.1).append([3.0])

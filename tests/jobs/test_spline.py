@@ -28,7 +28,7 @@ def test_curve_equals_scipys_at_a_given_lam(lam, n):
     t, y, w = series(n)
     new = np.linspace(t[0], t[-1], 301)
     for weights in (w, None):
-        ours = sg.smoothing_spline(t, y, lam, w=weights).predict(new).mean
+        ours = sg.smoothing_spline(t, y, lam, w=weights)(new)
         assert_allclose(ours, make_smoothing_spline(t, y, weights, lam)(new), rtol=0, atol=1e-8)
 
 
@@ -48,6 +48,30 @@ def test_curve_equals_the_exact_solution_even_where_scipy_loses_its_digits(degre
         exact = [float(y[i] - system[i, i] * solution[i]) for i in range(12)]
     ours = sg.smoothing_spline(t, y, lam, w=w, degree=degree).predict().mean
     assert_allclose(ours, exact, rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("lam", [1e-5, 10.0])
+def test_curve_is_exact_where_times_nearly_coincide(lam):
+    """Reinsch's banded equations in 60 digits."""
+    rng, n = np.random.default_rng(5), 5000
+    t = np.sort(rng.uniform(0, 1, n))
+    y = np.sin(9 * t) + 0.2 * rng.standard_normal(n)
+    with mpmath.workdps(60):
+        times, values = (np.array([mpmath.mpf(v) for v in given]) for given in (t, y))
+        h = np.diff(times)
+        a, b, c = 1 / h[:-1], -1 / h[:-1] - 1 / h[1:], 1 / h[1:]  # second differences
+        main = np.append((h[:-1] + h[1:]) / 3 + lam * (a * a + b * b + c * c), [1, 1])
+        near = np.append(h[1:-1] / 6 + lam * (b[:-1] * a[1:] + c[:-1] * b[1:]), [0, 0])
+        far = np.append(lam * c[:-2] * a[2:], [0, 0])
+        x = np.append(np.diff(np.diff(values) / h), [0, 0])
+        for i in range(n - 2):
+            main[i + 1 : i + 3] -= np.array([near[i] ** 2, far[i] ** 2]) / main[i]
+            near[i + 1] -= near[i] * far[i] / main[i]
+            x[i + 1 : i + 3] -= np.array([near[i], far[i]]) * (x[i] / main[i])
+        for i in reversed(range(n - 2)):
+            x[i] = (x[i] - near[i] * x[i + 1] - far[i] * x[i + 2]) / main[i]
+        exact = values - lam * np.diff(np.diff(np.append(0, x[:-1])) / h, prepend=0, append=0)
+    assert_allclose(sg.smoothing_spline(t, y, lam)(t), exact.astype(float), rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize("degree", [1, 3, 5])
