@@ -16,7 +16,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from .. import kernels, priors
+from .. import kernels, likelihoods, priors
 from ..inputs import Data, Design, read_unit
 from ..inputs.checks import is_pandas
 from ..inputs.dates import Clock
@@ -25,6 +25,7 @@ from ..inputs.several import InputAxis
 from ..inputs.times import TimeAxis
 from ..inputs.units import Unit
 from ..kernels import Product, Sum, Term, approximate, arma, structural
+from ..likelihoods import Likelihood
 from ..model.parameters import Fixed, Param
 from ..solvers.base import State
 from .fit import Rival
@@ -37,9 +38,9 @@ _CLASSES: dict[str, Any] = {
         *(Data, Design, Schema, Column, TimeAxis, InputAxis, Clock, Unit),
         *(
             value
-            for module in (kernels, approximate, arma, structural, priors)
+            for module in (kernels, approximate, arma, structural, priors, likelihoods)
             for value in vars(module).values()
-            if isinstance(value, type) and issubclass(value, Term | priors.Prior)
+            if isinstance(value, type) and issubclass(value, Term | priors.Prior | Likelihood)
         ),
     )
 }
@@ -87,6 +88,8 @@ def _arguments(value: Any) -> dict[str, Any]:
     if isinstance(value, GP):
         if isinstance(value.time_unit, timedelta | np.timedelta64):
             return value.arguments() | {"time_unit": str(read_unit(value.time_unit))}
+        return value.arguments()
+    if isinstance(value, Likelihood):
         return value.arguments()
     if isinstance(value, Sum | Product):
         return {"parts": value.parts, "name": value.name}

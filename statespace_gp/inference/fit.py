@@ -100,7 +100,9 @@ _UNSETTLED = (
 )
 
 
-def fit(objective: Objective, starts: int | None, rng: Any, progress: bool | None) -> Fit:
+def fit(
+    objective: Objective, starts: int | None, rng: Any, progress: bool | None, kind: type[Fit] = Fit
+) -> Fit:
     """Carry out `GP.fit`."""
     from tqdm import tqdm
 
@@ -126,7 +128,7 @@ def fit(objective: Objective, starts: int | None, rng: Any, progress: bool | Non
     for other in lower:
         if other.converged and all(_are_apart(objective, other, mode) for mode in modes):
             modes.append(Peak(other.x, other.value))
-    return Fit(objective, summit, search.widths, modes[1:])
+    return kind(objective, summit, search.widths, modes[1:])
 
 
 def _are_apart(objective: Objective, low: Summit, high: Peak) -> bool:

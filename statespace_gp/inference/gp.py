@@ -10,8 +10,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..core.problem import Array
-from ..inputs import Data, TimeUnit, read_axis, read_described, read_unit
+from ..inputs import NO_DESIGN, Data, TimeUnit, read_axis, read_described, read_unit
 from ..kernels import Kernel
+from ..likelihoods import Categorical, Likelihood
 from ..model.hierarchy import with_parents
 from ..model.parameters import (
     LEVEL,
@@ -24,7 +25,9 @@ from ..model.parameters import (
     require_values,
 )
 from ..solvers import SOLVERS, Process, Solver
+from ..solvers.latent import LATENT_SOLVERS, Latent
 from .fit import Fit, fit
+from .latent import LatentFit, LatentPosterior, read_outcomes
 from .objective import Objective
 from .posterior import Posterior
 
@@ -41,7 +44,8 @@ class GP:
     - `yerr`, the standard deviation of its error;
     - `X`, regressors, whose coefficients have flat priors and are integrated out;
     - `group`, the instrument or output that it comes from; or give `y` a column for each;
-    - `exposure`, the length of the interval, centred on `t`, over which it is an average.
+    - `exposure`, the length of the interval, centred on `t`, over which it is an average. For
+      `Poisson` counts, it is what multiplies the rate.
 
     Parameters
     ----------
@@ -51,8 +55,8 @@ class GP:
         zero where `yerr` is given and a parameter to learn otherwise.
     mean : float, Fixed or Param
         A constant that `fit` estimates, unless a `Trend` or `X` absorbs it.
-    likelihood : None
-        The errors are Gaussian.
+    likelihood : one of `statespace_gp.likelihoods`, optional
+        For labels, counts or outliers. By default the errors are Gaussian.
     solver : {"kalman", "dense"}
         Linear time, or the cubic-time baseline, which also takes `t` of shape (n, k).
     time_unit : str or timedelta, optional
@@ -85,7 +89,7 @@ class GP:
         if self.solver not in SOLVERS:
             raise ValueError(f"solver must be 'kalman' or 'dense', got {self.solver!r}")
         if self.likelihood is not None:
-            raise TypeError(f"likelihood must be None, got {self.likelihood!r}")
+            self._check_likelihood()
         if self.time_unit is not None:
             read_unit(self.time_unit)
         state = vars(self)
@@ -97,6 +101,19 @@ class GP:
                 state[stem] = {str(g): self._read(v, stem, f"[{g}]") for g, v in setting.items()}
             else:
                 state[stem] = self._read(setting, stem)
+
+    def _check_likelihood(self) -> None:
+        likelihood, noise = self.likelihood, self.noise
+        if not isinstance(likelihood, Likelihood):
+            raise TypeError(
+                f"likelihood must be one such as sg.likelihoods.Poisson(), got {likelihood!r}"
+            )
+        given = noise.values() if isinstance(noise, Mapping) else [noise]
+        if not likelihood.noisy and any(sd is not None and sd != 0 for sd in given):
+            raise ValueError(
+                f"{type(likelihood).__name__} takes no noise: for extra scatter, add a Matern12 "
+                "with a short lengthscale to the kernel"
+            )
 
     def _read(self, setting: Any, stem: str, suffix: str = "") -> float | None:
         read = read_parameter(setting, _KINDS[stem], stem + suffix)
@@ -112,8 +129,11 @@ class GP:
     def parameters(self, data: Data | None = None) -> dict[str, Parameter]:
         """Every parameter by name, leaving out any noise, mean or scale that plays no part."""
         exact = data is not None and data.variance is not None
-        absorbed = self._absorbed(data)
-        found = self.kernel.parameters()
+        absorbed, found = self._absorbed(data), self.kernel.parameters()
+        if likelihood := self.likelihood:
+            exact |= not likelihood.noisy
+            absorbed = tuple(range(len(likelihood.classes or ()))) * len(absorbed) or absorbed
+            found = found | likelihood.parameters()
         found |= {k: p for k, p in self._own("noise").items() if not (exact and p.setting is None)}
         found |= {k: p for i, (k, p) in enumerate(self._own("mean").items()) if i not in absorbed}
         found |= {k: p for k, p in self._own("scale").items() if p.setting is not None}
@@ -132,6 +152,8 @@ class GP:
             if isinstance(rule, Fixed | Param) and name.partition("[")[0] in _KINDS:
                 vars(other)["_rules"] = {**other._rules, name: rule}
                 values = {**values, name: rule.value}
+        if self.likelihood:
+            vars(other)["likelihood"] = self.likelihood.with_values(values)
         for stem in _KINDS:
             if type(held := vars(self)[stem]) is dict:
                 vars(other)[stem] = {g: values.get(f"{stem}[{g}]", v) for g, v in held.items()}
@@ -159,8 +181,13 @@ class GP:
         scale: Any = 1.0
         if noise is None and data.variance is not None and "noise" not in self._rules:
             noise = 0.0
-        if data.schema.groups or None in (noise, mean) or not all(k.complete() for k in leaves):
+        likelihood, varied = self.likelihood, data.schema.groups or self.likelihood
+        if varied or None in (noise, mean) or not all(k.complete() for k in leaves):
             require_values(self.parameters(data))
+        if likelihood:
+            noise = 0.0 if noise is None else noise
+            if likelihood.classes:
+                mean = np.array([0.0 if v is None else v for v in mean.values()])
         if data.schema.groups:
             noise, mean, scale = (
                 np.array([default if v is None else v for v in vars(self)[stem].values()])
@@ -169,10 +196,11 @@ class GP:
         # The dense solver needs no approximations, but a kernel on a grid checks the times here.
         if any(leaf.approximate and (leaf.spacing or self.solver != "dense") for leaf in leaves):
             least = 0.0 if data.variance is None else float(data.variance.min(initial=math.inf))
+            least += likelihood.least_variance(data.y) if likelihood else 0.0
             groups = zip(np.atleast_1d(noise), np.atleast_1d(scale), strict=True)
             seen = ((sd**2 + least) / factor**2 for sd, factor in groups if factor != 0)
             kernel = kernel.refined(min(seen, default=math.inf), data.t)
-        return Process(kernel, noise, 0.0 if mean is None else mean, scale)
+        return Process(kernel, noise, 0.0 if mean is None else mean, scale, likelihood)
 
     def _for_groups(self, groups: tuple[str, ...]) -> GP:
         """The same model with a noise, mean and scale for each group."""
@@ -186,15 +214,30 @@ class GP:
             changes[stem] = {g: given.get(g, 0.0 if stem == "mean" else None) for g in groups}
         return self.with_options(**changes)
 
+    def _for_classes(self, likelihood: Likelihood) -> GP:
+        """The same model with a mean for each class. Only their differences matter."""
+        given, labels = self.arguments()["mean"], [str(label) for label in likelihood.classes]
+        if type(given) is not dict:
+            given = dict.fromkeys(labels[1:], given)
+        if unknown := [label for label in given if label not in labels]:
+            raise ValueError(f"mean names the class {unknown[0]!r}, but y has {labels}")
+        means = dict.fromkeys(labels, 0.0) | {labels[0]: Fixed(0.0)} | given
+        return self.with_options(likelihood=likelihood, mean=means)
+
     def _meet(self, t: Any, y: Any, yerr: Any, described: dict[str, Any]) -> tuple[GP, Solver]:
         kernel = self.kernel
-        data = read_described(
-            t, y, yerr, **described, time_unit=self.time_unit, order=kernel.diffuse
-        )
-        gp = self
+        gp, unit, likelihood = self, self.time_unit, self.likelihood
+        if likelihood is None:
+            data = read_described(t, y, yerr, **described, time_unit=unit, order=kernel.diffuse)
+        else:
+            likelihood, data = read_outcomes(
+                likelihood, t, y, yerr, **described, time_unit=unit, order=kernel.diffuse
+            )
         if data.axis.inputs and self.solver == "dense":
             gp = self.with_options(kernel=kernel.for_inputs(len(data.axis.inputs)))
-        if data.schema.groups:
+        if likelihood and likelihood.classes:
+            gp = gp._for_classes(likelihood)
+        elif data.schema.groups:
             gp = gp._for_groups(data.schema.groups)
         elif (
             dict in (type(self.noise), type(self.mean))
@@ -202,7 +245,17 @@ class GP:
             or "scale" in self._rules
         ):
             raise ValueError("group is needed, because the model has values for each group")
-        return gp, SOLVERS[self.solver](data, kernel)
+        return gp, gp._solver(data)
+
+    def _solver(self, data: Data) -> Solver:
+        if self.likelihood:
+            return LATENT_SOLVERS[self.solver](data, self.kernel, self.likelihood)
+        return SOLVERS[self.solver](data, self.kernel)
+
+    def _posterior(self, solver: Solver) -> Posterior:
+        if isinstance(solver, Latent):
+            return LatentPosterior(self, solver)
+        return Posterior(self, solver)
 
     def log_likelihood(self, t: Any, y: Any = None, yerr: Any = None, **described: Any) -> float:
         """The log density of the data: the diffuse one, if there is a `Trend` or `X`."""
@@ -220,7 +273,7 @@ class GP:
 
     def condition(self, t: Any, y: Any = None, yerr: Any = None, **described: Any) -> Posterior:
         """The posterior given data, at the model's own parameter values."""
-        return Posterior(*self._meet(t, y, yerr, described))
+        return GP._posterior(*self._meet(t, y, yerr, described))
 
     def filter(self, chunks: Iterable[Any]) -> Posterior:
         """Condition on a series that comes in pieces, holding only one of them at a time.
@@ -261,7 +314,13 @@ class GP:
             Whether to show progress. By default a slow fit does, on a terminal.
         """
         gp = self.with_options(kernel=self.kernel.identified())
-        return fit(gp.objective(t, y, yerr, **described), starts, rng, progress)
+        return fit(
+            gp.objective(t, y, yerr, **described),
+            starts,
+            rng,
+            progress,
+            LatentFit if gp.likelihood else Fit,
+        )
 
     def mcmc(self, t: Any, y: Any = None, yerr: Any = None, **options: Any) -> Any:
         """Sample the parameters' posterior by NUTS."""
@@ -280,8 +339,11 @@ class GP:
     ) -> Array:
         """Draw from the prior at times `t`: shape (m,), or (size, m).
 
-        A `Trend` starts from rest at the earliest time. With `observed`, the noise is added.
+        A `Trend` starts from rest at the earliest time. With `observed`, the noise is added, or
+        observations are drawn from the likelihood.
         """
+        if self.likelihood:
+            return self._sample_latent(t, size, np.random.default_rng(rng), observed)
         if dict in map(type, (self.noise, self.mean, self.scale)):
             raise ValueError("sample needs a model without groups, such as GP(gp.kernel)")
         axis = read_axis(t, self.time_unit)
@@ -290,6 +352,21 @@ class GP:
         gp = self if observed else self.with_options(noise=None)
         prior = Posterior(gp, SOLVERS[self.solver](data, self.kernel), prior=True)
         return prior.sample(labels, size, rng, observed=observed)
+
+    def _sample_latent(self, t: Any, size: int | None, rng: Any, observed: bool) -> Array:
+        likelihood, means = self.likelihood, [self.mean]
+        if isinstance(likelihood, Categorical):
+            if likelihood.classes is None:
+                raise ValueError("sample needs to know the classes, as in Categorical(3)")
+            means = list(self._for_classes(likelihood).mean.values())
+        if observed:
+            require_values(self.parameters())
+        latents = (self.with_options(likelihood=None, mean=mean) for mean in means)
+        paths = np.array([gp.sample(t, size, rng) for gp in latents])
+        if observed:
+            scale = likelihood.scale(paths.shape[-1], NO_DESIGN, (self.noise or 0.0) ** 2)
+            return likelihood.draw(scale, paths, rng)
+        return paths[0] if len(paths) == 1 else np.moveaxis(paths, 0, -1)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, GP) and other.arguments() == self.arguments()

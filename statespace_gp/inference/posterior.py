@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -240,7 +239,7 @@ class Posterior(Criticism):
         data = self.data
         data.axis.require_time("plot")
         if data.schema.columns:  # which are known only at the data's own rows
-            return replace(self.predict(), history=data).plot(ax, level)
+            return self._curve(None, None).plot(ax, level)
         labels = data.labels
         if not self.gp.kernel.spacing and getattr(labels, "freq", None) is None:
             first, last = labels.min(), labels.max()
@@ -249,7 +248,10 @@ class Posterior(Criticism):
             else:
                 between = [first + k * ((last - first) / _PLOT_POINTS) for k in range(_PLOT_POINTS)]
                 labels = labels.append(type(labels)(between, name=labels.name))
-        return self.predict(labels, group=group).plot(ax, level)
+        return self._curve(labels, group).plot(ax, level)
+
+    def _curve(self, labels: Labels | None, group: Any) -> Prediction:
+        return self.predict(labels, group=group)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.gp!r} given {self._history.count:,} points>"

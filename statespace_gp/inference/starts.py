@@ -18,7 +18,7 @@ def measure(objective: Objective, rng: np.random.Generator) -> Scales:
 
     `units` gives each group's parameters a shift and a factor, to take a guess back to its own.
     """
-    data, order = objective.solver.data, objective.gp.kernel.diffuse
+    data, order = objective.solver.guide, objective.gp.kernel.diffuse
     (X, group, _), labels, y = data.observed, data.schema.groups, data.y
     if X is None and group is None:
         return Scales(data.t, y, order, rng)

@@ -23,11 +23,11 @@ import numpy as np
 from ..inputs import Data
 from ..kernels.approximate.kernel import Approximate
 from ..kernels.approximate.search import Approximant
-from ..solvers import SOLVERS
 from .encoding import UnknownClassError, decode, encode
 from .fit import Fit
 from .gp import GP
 from .history import History
+from .latent import LatentFit
 from .posterior import Posterior
 
 FORMAT = "statespace-gp"
@@ -147,9 +147,9 @@ def _restore(entries: dict[str, Any]) -> Posterior:
     _check_data(data, gp)
     if "state" in entries:
         return Posterior(gp, _stream(gp, data, entries))
-    posterior = object.__new__(Fit if "fit" in entries else Posterior)
-    Posterior.__init__(posterior, gp, SOLVERS[gp.solver](data, gp.kernel))
+    posterior = gp._posterior(gp._solver(data))
     if "fit" in entries:
+        posterior.__class__ = LatentFit if gp.likelihood else Fit
         results = {name: entries["fit"][name] for name in _RESULTS}
         vars(posterior).update(results, rivals=list(results["rivals"]))
     return posterior

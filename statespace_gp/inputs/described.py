@@ -37,11 +37,13 @@ def read_described(
     time_unit: TimeUnit | None = None,
     order: int = 0,
     like: Data | None = None,
+    averaged: bool = True,
 ) -> Data:
     """`read_data`, with more about each row.
 
     A DataFrame with several columns as `y` is a group for each. `order` is that of the model's
     trend. Data that follow others are read `like` them. A table as `t` holds several inputs.
+    An exposure is an interval around its time if the values are `averaged`, and otherwise a size.
     """
     values, inputs = t if y is None else y, None
     if y is not None and (like.axis.inputs if like else is_table(t)):
@@ -67,10 +69,10 @@ def read_described(
     schema = like.schema if like else _describe(size, used, X, group, order)
     if schema.groups and group is None:
         raise ValueError(f"group is needed: one of {list(schema.groups)} for each value")
-    design = schema.read(size, data.axis, X, group, exposure)
+    design = schema.read(size, data.axis, X, group, exposure, averaged)
     schema.check(design, used)
     data = replace(data, schema=schema, design=design)
-    if design.exposure is not None:
+    if design.exposure is not None and averaged:
         ends = data.t + design.exposure[data.position] / 2
         data = replace(data, t=ends).reordered(np.argsort(ends, kind="stable"))
     if like is None and (schema.columns or schema.groups):

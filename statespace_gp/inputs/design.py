@@ -67,7 +67,9 @@ class Schema:
             for label in ([f"{name}[{level}]" for level in levels[first:]] if levels else [name])
         }
 
-    def read(self, size: int, axis: TimeAxis, X: Any, group: Any, exposure: Any) -> Design:
+    def read(
+        self, size: int, axis: TimeAxis, X: Any, group: Any, exposure: Any, averaged: bool = True
+    ) -> Design:
         """Encode `size` rows. Call `check` on those that will be used."""
         if X is None and group is None and exposure is None:
             return NO_DESIGN
@@ -75,6 +77,8 @@ class Schema:
             raise ValueError("X is given, but the data had no regressors")
         if group is not None and not self.groups:
             raise ValueError("group is given, but the data had no groups")
+        if exposure is not None and averaged:
+            axis.require_time("exposure")
         return Design(
             None if X is None else self._encode(table(X, size, self)),
             None if group is None else codes(per_row(group, size, "group"), self.groups),
@@ -183,7 +187,6 @@ def _text(label: Any) -> str:
 
 
 def _lengths(exposure: Any, axis: TimeAxis) -> Floats:
-    axis.require_time("exposure")
     values = np.asarray(exposure)
     if values.dtype.kind == "O" and len(values) and hasattr(values[0], "total_seconds"):
         values = values.astype("m8[us]")

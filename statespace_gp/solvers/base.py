@@ -25,6 +25,7 @@ class Process(NamedTuple):
     noise: Any
     mean: Any
     scale: Any = 1.0
+    likelihood: Any = None  # if it is not Gaussian; with classes, `mean` has an entry for each
 
     @property
     def parts(self) -> tuple[Kernel, ...]:
@@ -110,6 +111,11 @@ class Solver(ABC):
             )
         self.data, self.order = data, kernel.diffuse
         self.points = Points(data.t, data.observed)
+
+    @property
+    def guide(self) -> Data:
+        """Values on the scale of the signal, from which to start its parameters."""
+        return self.data
 
     @abstractmethod
     def log_likelihood(self, process: Process) -> float: ...

@@ -1,0 +1,228 @@
+"""The posterior for a likelihood that is not Gaussian."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from ..core.problem import Array
+from ..inputs import NO_DESIGN, Data, Design, Labels, join, read_described
+from ..likelihoods.base import Likelihood, Normal
+from ..solvers.base import State, by_group
+from ..solvers.latent import Latent, scales
+from .fit import Fit
+from .history import LATEST, History
+from .outcomes import ByClass, Outcomes, Rates, outcomes
+from .posterior import Component, Posterior
+from .prediction import Components, Prediction
+from .signals import coefficient_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from .gp import GP
+
+
+def read_outcomes(
+    likelihood: Likelihood, t: Any, y: Any, yerr: Any, **described: Any
+) -> tuple[Likelihood, Data]:
+    """`read_described` for a likelihood, which comes back knowing any classes."""
+    if yerr is not None and not likelihood.noisy:
+        raise ValueError(f"{type(likelihood).__name__} takes no yerr: its variance follows from f")
+    likelihood, values = likelihood.encode(t if y is None else y)
+    t, y = (values, None) if y is None else (t, values)
+    return likelihood, read_described(t, y, yerr, **described, averaged=not likelihood.exposed)
+
+
+def _refusal(name: str, advice: str) -> Any:
+    def refuse(self: LatentPosterior, *arguments: Any, **options: Any) -> NoReturn:
+        kind = type(self.gp.likelihood).__name__
+        raise ValueError(f"{name} needs Gaussian errors, but the likelihood is {kind}: {advice}")
+
+    refuse.__doc__ = f"Not available: {advice}."
+    return refuse
+
+
+class LatentPosterior(Posterior):
+    """A Gaussian approximation for each latent function, and the data that it predicts.
+
+    Results are for the latent function unless ``observed=True``. With `Categorical`, latent
+    values and probabilities have one more axis, the last, for the classes.
+    """
+
+    def __init__(self, gp: GP, solver: Latent) -> None:
+        data, process = solver.data, gp.process(solver.data)
+        found = solver.approximate(process)
+        state = State(found.log_likelihood)
+        history = History(process, state, len(data.t), data.latest(LATEST), (data, None))
+        vars(history)["solver"] = solver
+        super().__init__(gp, history)
+        self._likelihood, self._cavity = process.likelihood, found.cavity
+        pairs = zip(found.solvers, found.processes, strict=True)
+        self._latents = [Posterior(gp, History.of(*pair)) for pair in pairs]
+
+    def _design(self, t: Any, size: int, described: dict[str, Any]) -> Design:
+        """The groups and exposures that set the likelihood's scale at these times."""
+        data, exposure = self.data, described.get("exposure")
+        design = data.schema.read(size, data.axis, None, described.get("group"), exposure, False)
+        design = design.filled(data.design if t is None else NO_DESIGN)
+        data.schema.check(design, needs_X=False)
+        return design
+
+    def _scale(self, design: Design, size: int) -> Array:
+        return self._likelihood.scale(size, design, by_group(self._process.noise, design) ** 2)
+
+    def _of_latents(self, described: dict[str, Any]) -> dict[str, Any]:
+        return described | {"exposure": None} if self._likelihood.exposed else described
+
+    def _joined(self, found: list[Prediction]) -> Prediction:
+        """Pseudo-observations are never shown, and the data only if they are on f's scale."""
+        first, classes = found[0], self._likelihood.classes
+        if classes is None:
+            shown = first.history and self.data.reordered(slice(0))
+            return replace(first, history=shown)
+        mean, var = np.stack([(own.mean, own.var) for own in found], axis=-1)
+        return ByClass(first.t, mean, var, first.name, classes=classes)
+
+    def predict(
+        self,
+        t: Any = None,
+        observed: bool = False,
+        component: Component = None,
+        derivative: int = 0,
+        **described: Any,
+    ) -> Prediction:
+        """The distribution of the latent function or, if `observed`, of new observations."""
+        if observed and (component is not None or derivative):
+            raise ValueError("observed=True is for the whole: leave out component and derivative")
+        own = self._of_latents(described)
+        found = [f.predict(t, False, component, derivative, **own) for f in self._latents]
+        if not observed and (found[0].history is None or not self._likelihood.noisy):
+            return self._joined(found)
+        design = self._design(t, len(found[0]), described)
+        shown = self._history.shown(design)
+        if not observed:
+            return replace(found[0], history=shown)
+        belief = Normal(*np.stack([(own.mean, own.var) for own in found], axis=1))
+        scale = self._scale(design, len(found[0]))
+        return outcomes(found[0].t, self._likelihood, scale, belief, shown)
+
+    def average(
+        self, start: Any, end: Any, component: Component = None, **described: Any
+    ) -> Prediction:
+        """The distribution of the latent function's mean over each interval."""
+        return self._joined([f.average(start, end, component, **described) for f in self._latents])
+
+    def components(self, t: Any = None, **described: Any) -> Components:
+        """Predict each term of the latent function. With classes, keys are ``"term[class]"``."""
+        found = [f.components(t, **self._of_latents(described)) for f in self._latents]
+        if self._likelihood.classes is None:
+            return found[0]
+        pairs = list(zip(self._likelihood.classes, found, strict=True))
+        return Components({f"{name}[{c}]": own[name] for name in found[0] for c, own in pairs})
+
+    def coefficients(self, level: float = 0.95) -> pd.DataFrame:
+        """A table of the coefficients of `X`. Those of a class are less the first class's."""
+        import pandas as pd
+
+        means = self._estimated_means()
+        first, *others = (coefficient_table(f._history, means, level) for f in self._latents)
+        if not others:
+            return first
+        labels = self._likelihood.classes[1:]
+        names = pd.Index([f"{x}[{c}]" for c in labels for x in first.index], name=first.index.name)
+        mean = np.concatenate([own["mean"] - first["mean"] for own in others])
+        var = np.concatenate([own["sd"] ** 2 + first["sd"] ** 2 for own in others])
+        return Prediction(names, mean, var).to_frame(level)
+
+    def sample(
+        self,
+        t: Any = None,
+        size: int | None = None,
+        rng: Any = None,
+        *,
+        observed: bool = False,
+        component: Component = None,
+        **described: Any,
+    ) -> Array:
+        """Draw whole paths of the latent function or, if `observed`, of new observations."""
+        if observed and component is not None:
+            raise ValueError("observed=True is for the whole: leave out component")
+        rng, own = np.random.default_rng(rng), self._of_latents(described)
+        paths = np.array(
+            [f.sample(t, size, rng, component=component, **own) for f in self._latents]
+        )
+        if observed:
+            design = self._design(t, paths.shape[-1], described)
+            return self._likelihood.draw(self._scale(design, paths.shape[-1]), paths, rng)
+        return paths[0] if len(paths) == 1 else np.moveaxis(paths, 0, -1)
+
+    def _read(self, t: Any, y: Any, yerr: Any, described: dict[str, Any]) -> Data:
+        _, new = read_outcomes(self._likelihood, t, y, yerr, **described, like=self._history.latest)
+        self._likelihood.check(new)
+        return new
+
+    def log_predictive(self, t: Any, y: Any = None, yerr: Any = None, **described: Any) -> Array:
+        """The log probability or density of each new observation on its own, NaN where missing."""
+        new = self._read(t, y, yerr, described)
+        scores, plain = np.full(len(new.labels), math.nan), replace(new, variance=None)
+        if self._likelihood.exposed:
+            plain = replace(plain, design=new.design._replace(exposure=None))
+        belief = Normal(*np.stack([f._history.expect(plain) for f in self._latents], axis=1))
+        tilt = self._likelihood.tilt(new.y, scales(self._process, new), belief)
+        scores[new.position] = tilt.log_density
+        return scores
+
+    def loo(self) -> Outcomes:  # type: ignore[override]
+        """Predict each observed value from all the others, in the caller's order.
+
+        Each one's pseudo-observation is taken out, and those of the others stay as they are.
+        """
+        data, order = self.data, np.argsort(self.data.position)
+        if not len(order):
+            raise ValueError("there are no observed values to check the model against")
+        y, scale = data.y[order], scales(self._process, data)[order]
+        belief = Normal(*(np.take(moment, order, axis=1) for moment in self._cavity))
+        scores = self._likelihood.tilt(y, scale, belief).log_density
+        labels = data.observed_labels[order]
+        return outcomes(labels, self._likelihood, scale, belief, data, y=y, log_density=scores)
+
+    def append(self, t: Any, y: Any = None, yerr: Any = None, **described: Any) -> Posterior:
+        """The posterior given these observations too. It takes as long as starting afresh."""
+        latest = self._history.latest
+        if y is None and not hasattr(t, "iloc"):  # plain values continue the spacing
+            t, y = latest.axis.future(latest.labels, max(np.size(t), 1)), t
+        pieces = [self.data, self._read(t, y, yerr, described)]
+        if self._likelihood.exposed and any(p.design.exposure is not None for p in pieces):
+            units = [Design(exposure=np.ones(len(p.labels))) for p in pieces]
+            pieces = [
+                replace(p, design=p.design.filled(one))
+                for p, one in zip(pieces, units, strict=True)
+            ]
+        return self.gp._posterior(self.gp._solver(join(pieces)))
+
+    def _curve(self, labels: Labels | None, group: Any) -> Prediction:
+        """The expected value on the data's scale; for counts, at an exposure of 1."""
+        if self._likelihood.noisy:
+            return self.predict(labels, group=group)
+        exposure = 1.0 if self._likelihood.exposed else None
+        found: Any = self.predict(labels, True, group=group, exposure=exposure)
+        if not exposure:
+            return found
+        shown = found.history
+        rates = shown.y / self._scale(shown.observed, len(shown.y))
+        return Rates(**vars(found) | {"history": replace(shown, y=rates)})
+
+    forget = _refusal("forget", "later data change what each earlier value says, so use append")
+    backtest = _refusal("backtest", "use condition and log_predictive at each origin")
+    innovations = _refusal("innovations", "use loo")
+    outliers = _refusal("outliers", "look for the lowest of loo().log_density")
+    breaks = _refusal("breaks", "add a step to X, and read its coefficient")
+    plot_diagnostics = _refusal("plot_diagnostics", "use loo().plot()")
+
+
+class LatentFit(Fit, LatentPosterior):
+    """A `Fit` whose likelihood is not Gaussian."""

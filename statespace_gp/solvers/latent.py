@@ -1,0 +1,209 @@
+"""The solver for likelihoods that are not Gaussian: another solver, given pseudo-observations."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from ..core.problem import Array
+from ..inputs import Data
+from ..kernels import Kernel
+from ..likelihoods.base import Likelihood, Normal, refuse_values
+from ..model.tracing import Number
+from .base import Evaluator, Family, Points, Process, Signal, Solver, Surprises, by_group
+from .dense import Dense
+from .feedback import feedback
+from .kalman import Kalman
+from .propagation import Propagation, Sweep, UnsettledError
+from .pseudo import DenseSmoother, KalmanSmoother, Smoother, observing
+
+_DIFFERENCE = 1e-5
+
+
+class Approximation(NamedTuple):
+    """The Gaussian problems that stand in for a process: one for each latent function."""
+
+    log_likelihood: float
+    solvers: list[Solver]
+    processes: list[Process]
+    cavity: Normal  # each latent value, given the other observations
+
+
+def latent_processes(process: Process) -> list[Process]:
+    """The process of each latent function, with no noise."""
+    quiet = process._replace(noise=np.zeros(len(process.noise)) if np.ndim(process.noise) else 0.0)
+    if process.likelihood.classes is None:
+        return [quiet._replace(likelihood=None)]
+    return [Process(process.kernel, 0.0, mean) for mean in process.mean]
+
+
+def scales(process: Process, data: Data) -> Array:
+    """The scale of each observed value's likelihood."""
+    errors = 0.0 if data.variance is None else data.variance
+    variance = by_group(process.noise, data.observed) ** 2 + errors
+    scale = process.likelihood.scale(len(data.y), data.observed, variance)
+    refuse_values(~(scale > 0), scale, data, "StudentT needs noise or yerr above zero")
+    return scale
+
+
+class Latent(Solver):
+    """Its log-likelihood is EP's. The Gaussian methods are those of the first latent function."""
+
+    kind: ClassVar[type[Solver]]
+    smoother: ClassVar[Any]
+
+    def __init__(self, data: Data, kernel: Kernel, likelihood: Likelihood) -> None:
+        super().__init__(data, kernel)
+        likelihood.check(data)
+        if likelihood.exposed:  # then it is no interval to average over
+            data = replace(data, design=data.design._replace(exposure=None))
+        errors = 0.0 if data.variance is None else data.variance
+        scale = likelihood.scale(len(data.y), self.points.design, errors)
+        self.guess = likelihood.guess(data.y, scale)
+        self.inner = self.kind(replace(data, y=self.guess.mean[0], variance=None), kernel)
+        self.points = self.inner.points
+
+    @property
+    def guide(self) -> Data:
+        return self.inner.data
+
+    def smoothers(self, family: Family | None = None) -> list[Smoother]:
+        count = len(self.guess.mean)
+        own = [family and partial(_of_latent, family, k) for k in range(count)]
+        return [self.smoother(self.inner, member) for member in own]
+
+    def pose(self, process: Process, smoothers: Sequence[Smoother]) -> Propagation:
+        likelihood, y, scale = process.likelihood, self.data.y, scales(process, self.data)
+        for smoother, latent in zip(smoothers, latent_processes(process), strict=True):
+            smoother.prepare(latent)
+        guess = likelihood.guess(y, scale) if likelihood.noisy else self.guess
+        levels = None if likelihood.classes is None else process.mean
+        return Propagation(smoothers, likelihood, y, scale, guess, levels)
+
+    @np.errstate(all="ignore")
+    def approximate(self, process: Process) -> Approximation:
+        processes = latent_processes(process)
+        if not len(self.data.y):
+            return Approximation(0.0, [self.inner] * len(processes), processes, self.guess)
+        problem = self.pose(process, self.smoothers())
+        try:
+            found = problem.settle()
+        except UnsettledError as error:
+            if (self.order or self.data.schema.columns) and not process.likelihood.noisy:
+                raise ValueError(_IMPROPER) from error
+            raise
+        triples = zip(processes, *problem.observations(found.sites), strict=True)
+        solvers = [observing(self.inner, *triple) for triple in triples]
+        return Approximation(problem.evidence(found), solvers, processes, found.cavity)
+
+    def log_likelihood(self, process: Process) -> float:
+        return self.approximate(process).log_likelihood
+
+    def evaluator(self, family: Family) -> Evaluator:
+        return Evidence(self, family)
+
+    def _first(self, process: Process) -> tuple[Solver, Process]:
+        found = self.approximate(process)
+        return found.solvers[0], found.processes[0]
+
+    def predict(
+        self, process: Process, points: Points, signals: Sequence[Signal], derivative: int = 0
+    ) -> tuple[Array, Array]:
+        solver, process = self._first(process)
+        return solver.predict(process, points, signals, derivative)
+
+    def sample(
+        self, process: Process, points: Points, signal: Signal, size: int, rng: np.random.Generator
+    ) -> Array:
+        solver, process = self._first(process)
+        return solver.sample(process, points, signal, size, rng)
+
+    def root(self, process: Process) -> Array:
+        solver, process = self._first(process)
+        return solver.root(process)
+
+    def surprises(self, process: Process) -> Surprises:
+        solver, process = self._first(process)
+        return solver.surprises(process)
+
+
+_IMPROPER = (
+    "there is no posterior: a Trend or X separates the classes, or sets some zero counts apart, "
+    "and its flat prior lets it grow without limit. Use a stationary kernel, or drop that column"
+)
+
+
+class LatentKalman(Latent):
+    kind, smoother = Kalman, KalmanSmoother
+
+
+class LatentDense(Latent):
+    kind, smoother, several_inputs = Dense, DenseSmoother, True
+
+
+LATENT_SOLVERS: dict[str, type[Latent]] = {"kalman": LatentKalman, "dense": LatentDense}
+
+
+def _of_latent(family: Family, k: int, x: Sequence[Number]) -> tuple[Process, Number]:
+    process, extra = family(x)
+    return latent_processes(process)[k], 0.0 if k else extra
+
+
+class Evidence:
+    """An evaluator. Each call borrows a working space, with the sites that were last found in it.
+
+    Those are a start only for a log-concave likelihood. Any other may have several fixed points.
+    """
+
+    def __init__(self, solver: Latent, family: Family) -> None:
+        self.solver, self.family = solver, family
+        self.spaces: list[tuple[list[Smoother], Array | None]] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"spaces": []}
+
+    @np.errstate(all="ignore")
+    def __call__(self, x: Array, differentiate: bool) -> tuple[float, Array]:
+        process, extra = self.family(list(x))
+        try:
+            smoothers, sites = self.spaces.pop()
+        except IndexError:
+            smoothers, sites = self.solver.smoothers(self.family), None
+        try:
+            problem, found = self.solver.pose(process, smoothers), None
+            if sites is not None:
+                with suppress(ValueError):
+                    found = problem.settle(sites)
+            found = found or problem.settle()
+            sites = found.sites if process.likelihood.log_concave else None
+            value = problem.evidence(found) + float(extra)
+            return value, self._gradient(x, problem, found) if differentiate else x
+        finally:
+            self.spaces.append((smoothers, sites))
+
+    def _gradient(self, x: Array, problem: Propagation, found: Sweep) -> Array:
+        if problem.likelihood.log_concave:
+            return problem.gradient(x, found.sites)
+        gradient, pull = problem.gradient(x, found.sites), None
+        if (found.tilt.precision < 0).any():
+            correction, pull = feedback(problem, found, x)
+            gradient += correction
+
+        def direct(process: Process) -> float:
+            """The terms through which the likelihood's own parameters act."""
+            tilt = process.likelihood.tilt(
+                problem.y, scales(process, self.solver.data), found.cavity
+            )
+            through = 0.0 if pull is None else np.vdot(pull, problem.renew(found.cavity, tilt))
+            return float(tilt.log_density.sum() + through)
+
+        for i, step in enumerate(_DIFFERENCE * np.eye(len(x))):
+            up, down = (self.family(list(x + sign * step))[0] for sign in (1, -1))
+            if up.likelihood != down.likelihood or np.any(up.noise != down.noise):
+                gradient[i] += (direct(up) - direct(down)) / (2 * _DIFFERENCE)
+        return gradient

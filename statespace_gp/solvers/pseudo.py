@@ -1,0 +1,113 @@
+"""Gaussian solvers for data whose times stay the same while their values and errors change."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.problem import UNUSED, Array, split
+from .base import LOG_TAU, Family, Process, Signal, Solver, by_group
+from .dense import Dense, _whiten
+from .kalman import Kalman, integrate_out
+from .replay import Replay
+
+
+class Smoother(ABC):
+    """Working space for one latent function, and for one thread at a time."""
+
+    @abstractmethod
+    def prepare(self, process: Process) -> None:
+        """Choose the process, which has no noise of its own."""
+
+    @abstractmethod
+    def smooth(self, values: Array, variance: Array) -> tuple[float, Array, Array]:
+        """The log-likelihood of these observations, and the posterior mean and variance at each."""
+
+    @abstractmethod
+    def gradient(self, x: Array, values: Array, variance: Array) -> Array:
+        """That of the family's objective, for these observations."""
+
+
+def observing(solver: Solver, process: Process, values: Array, variance: Array) -> Solver:
+    """A solver of the same kind, for other values at the same points."""
+    return type(solver)(replace(solver.data, y=values, variance=variance), process.kernel)
+
+
+class KalmanSmoother(Smoother):
+    """Writes each set of observations into one series, which is lowered only once."""
+
+    def __init__(self, solver: Kalman, family: Family | None) -> None:
+        self.solver = solver
+        self.lowering, series = solver._prepare()
+        variance = np.zeros(len(series.values))
+        self.series = series._replace(values=series.values.copy(), variance=variance)
+        self.rows = self.lowering.timeline.observed
+        self.replay = family and Replay(self.lowering, self.series, family)
+
+    def prepare(self, process: Process) -> None:
+        lowering, design = self.lowering, self.solver.points.design
+        self.model, self.weights = lowering.model(process), lowering.weights(process)
+        self.readouts = lowering.readouts(process, self.model, [Signal(range(len(process.parts)))])
+        self.mean = split(self.model.values)[5][0 if design.group is None else design.group]
+        self.scale = np.reshape(by_group(process.scale, design), (-1, 1))
+
+    def _observe(self, values: Array, variance: Array) -> None:
+        self.series.values[self.rows, -1], self.series.variance[self.rows] = values, variance
+
+    def smooth(self, values: Array, variance: Array) -> tuple[float, Array, Array]:
+        self._observe(values, variance)
+        solver, series = self.solver, self.series._replace(weights=self.weights)
+        (d, columns), (X, group, _) = self.model.start.shape, solver.points.design
+        found = np.empty((len(series.values), columns + 1))
+        final = np.zeros((d + columns, d + columns)) if columns > 1 else UNUSED
+        outputs = UNUSED, self.readouts, found, final
+        value, _ = solver._run(self.lowering, self.model, series, outputs)
+        found = found[self.rows]
+        if group is not None:
+            found *= self.scale ** np.append(np.ones(columns), 2)
+        if X is not None:
+            found[:, solver.order : columns - 1] -= X
+        mean, var = integrate_out(found[:, None], final[d:, d:], columns - 1)
+        return value, mean[:, 0, 0] + self.mean, var[:, 0]
+
+    def gradient(self, x: Array, values: Array, variance: Array) -> Array:
+        assert self.replay
+        self._observe(values, variance)
+        return self.replay(x, True)[1]
+
+
+class DenseSmoother(Smoother):
+    """Builds the covariance once for each process."""
+
+    def __init__(self, solver: Dense, family: Family | None) -> None:
+        self.solver, self.family = solver, family
+
+    def prepare(self, process: Process) -> None:
+        if len(np.unique(self.solver.data.t)) < self.solver.order:
+            raise self.solver.undetermined()
+        columns, self.covariance = self.solver._moments(process)
+        self.process, self.basis = process, columns[:, :-1]
+        self.mean = self.solver.data.y - columns[:, -1]
+
+    def smooth(self, values: Array, variance: Array) -> tuple[float, Array, Array]:
+        from scipy.linalg.lapack import dpotrf
+
+        total = self.covariance + np.diag(variance)
+        factor, failure = dpotrf(total.T, lower=True, overwrite_a=True)
+        if failure:
+            raise self.solver.singular(failure - 1)
+        white = _whiten(factor, np.column_stack([self.basis, values - self.mean]))
+        explained, root = _whiten(factor, self.covariance.T), np.linalg.qr(white, "r")
+        root = np.pad(root, ((0, white.shape[1] - len(root)), (0, 0)))
+        left = self.covariance.diagonal() - np.einsum("ij,ij->j", explained, explained)
+        found = np.column_stack([explained.T @ white, left])
+        found[:, :-2] -= self.basis
+        mean, var = integrate_out(found[:, None], root, self.basis.shape[1])
+        pivots = np.abs(np.append(factor.diagonal(), root.diagonal()[:-1]))
+        value = -np.log(pivots).sum() - 0.5 * (root[-1, -1] ** 2 + len(values) * LOG_TAU)
+        return float(value), mean[:, 0, 0] + self.mean, var[:, 0]
+
+    def gradient(self, x: Array, values: Array, variance: Array) -> Array:
+        assert self.family
+        solver = observing(self.solver, self.process, values, variance)
+        return solver.evaluator(self.family)(x, True)[1]
