@@ -163,29 +163,28 @@ class Dense(Solver):
 
     @np.errstate(all="ignore")
     def _evaluate(self, family: Family, x: Array, differentiate: bool) -> tuple[float, Array]:
-        """The gradient is exact in K, and takes K's dependence on x by central differences."""
         process, extra = family(list(x))
         found = self._factorise(process)
-        value, slack = self._value(found) + float(extra), found.slack
-        if not differentiate:
-            return value, x
+        value = self._value(found) + float(extra)
+        return value, self._gradient(family, x, found) if differentiate else x
+
+    def _gradient(self, family: Family, x: Array, found: _Factors) -> Array:
+        """It is exact in K, and takes K's dependence on x by central differences."""
         inverse = found.projected_inverse()
         score, unwind = found.residual @ inverse, np.linalg.inv(found.root)
         slope = 0.5 * (np.outer(score, score) - inverse.T @ inverse)
         coefficients = unwind @ found.basis.T @ found.whitened[:, -1]
         leverage = _whiten(found.factor, found.basis @ unwind.T, True)
         column_slope = np.column_stack([np.outer(score, coefficients) - leverage, -score])
-        del inverse, found
+        del inverse
 
         def linearised(at: Array) -> float:
             process, extra = family(list(at))
-            columns, covariance = self._moments(process, slack)
+            columns, covariance = self._moments(process, found.slack)
             return np.vdot(slope, covariance) + np.vdot(column_slope, columns) + extra
 
         steps = np.diag(_DIFFERENCE * np.maximum(1.0, 1e-3 * np.abs(x)))
-        return value, np.array(
-            [(linearised(x + h) - linearised(x - h)) / 2 / h.sum() for h in steps]
-        )
+        return np.array([(linearised(x + h) - linearised(x - h)) / 2 / h.sum() for h in steps])
 
     def _condition(
         self, process: Process, found: _Factors, points: Points, signal: Signal, derivative: int = 0

@@ -15,7 +15,7 @@ from ..likelihoods.base import Normal
 from .mixing import Mixer
 from .propagation import MOST_SWEEPS, Propagation, Sweep
 
-_NUDGE = 1e-6
+_NUDGE = 1e-4
 _TOLERANCE = 1e-4  # relative to a term that is itself small
 
 

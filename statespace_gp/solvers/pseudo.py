@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from .base import LOG_TAU, Family, Process, Signal, Solver, by_group
 from .dense import Dense, _whiten
 from .kalman import Kalman, integrate_out
 from .replay import Replay
+
+Kind = TypeVar("Kind", bound=Solver)
 
 
 class Smoother(ABC):
@@ -28,7 +31,7 @@ class Smoother(ABC):
         """That of the family's objective, for these observations."""
 
 
-def observing(solver: Solver, process: Process, values: Array, variance: Array) -> Solver:
+def observing(solver: Kind, process: Process, values: Array, variance: Array) -> Kind:
     """A solver of the same kind, for other values at the same points."""
     return type(solver)(replace(solver.data, y=values, variance=variance), process.kernel)
 
@@ -109,5 +112,6 @@ class DenseSmoother(Smoother):
 
     def gradient(self, x: Array, values: Array, variance: Array) -> Array:
         assert self.family
-        solver = observing(self.solver, self.process, values, variance)
-        return solver.evaluator(self.family)(x, True)[1]
+        # Differences are taken on the solver's own values, since these can be huge.
+        found = observing(self.solver, self.process, values, variance)._factorise(self.process)
+        return self.solver._gradient(self.family, x, found)
