@@ -10,17 +10,16 @@ import io
 import json
 import math
 import os
-import secrets
-import shutil
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from ..inputs import Data
+from ..inputs.files import replacing
 from ..kernels.approximate.kernel import Approximate
 from ..kernels.approximate.search import Approximant
 from .encoding import UnknownClassError, decode, encode
@@ -57,32 +56,11 @@ def save(posterior: Posterior, path: str | os.PathLike[str]) -> None:
     arrays: list[Any] = []
     header = {"format": FORMAT, "version": VERSION}
     header |= {key: encode(value, arrays) for key, value in entries.items()}
-    with _replacing(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
+    with replacing(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, indent=1, allow_nan=False))
         for number, array in enumerate(arrays):
             with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Write beside the target, and take its name only once every byte is on the disk."""
-    target = path.resolve()
-    if target.exists() and not target.is_file():
-        raise ValueError(f"path must name an ordinary file, got {str(path)!r}")
-    draft = target.with_name(f".{secrets.token_hex(8)}.part")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def load(path: str | os.PathLike[str], classes: Iterable[type] = ()) -> Posterior:

@@ -1,0 +1,60 @@
+"""The ``statespace-gp`` command.
+
+A file passes through `reader` (cells), `table` (header and data rows), `columns` (their roles),
+`numbers` and `times` (their values), `commands` (the analysis) and `output`. Nothing heavy is
+imported until the arguments have been read.
+"""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from .arguments import PROGRAM, parse
+
+_INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports those signals
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command with these arguments, or else the process's, and give its exit status."""
+    try:
+        options = parse(sys.argv[1:] if argv is None else argv)
+        from .run import run
+
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("default", UserWarning)
+            notes = run(options)
+        # Notes wait for success, so that an error is the only line.
+        for note in [] if options.quiet else notes:
+            _say(note)
+        for message in dict.fromkeys(str(warning.message) for warning in caught):
+            _say(f"warning: {message}")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it at exit
+        return _PIPE_CLOSED
+    except (KeyboardInterrupt, Exception) as error:
+        if _interrupted(error):
+            return _INTERRUPTED
+        if not isinstance(error, OSError | ValueError | TypeError | ArithmeticError | MemoryError):
+            raise
+        _say(f"{PROGRAM}: error: {_describe(error)}")
+        return 1
+    return 0
+
+
+def _interrupted(error: BaseException | None) -> bool:
+    """Whether Ctrl-C lies behind an error. Compiled libraries wrap it in errors of their own."""
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__ or error.__context__
+    return error is not None
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return "out of memory" if isinstance(error, MemoryError) else str(error)
+
+
+def _say(message: str) -> None:
+    """Write one line to standard error, without any control character from the file."""
+    print("".join(c if c.isprintable() else " " for c in message), file=sys.stderr)

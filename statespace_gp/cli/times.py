@@ -1,0 +1,240 @@
+"""Reads a column of times, or several that make up a date, as an index."""
+
+from __future__ import annotations
+
+import re
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .numbers import Floats, apply_markers, read_numbers
+from .spelling import MONTHS, QUARTER, WEEK, date_patterns
+from .table import Column
+
+PARTS = ("year", "month", "day", "hour", "minute", "second")
+
+_EPOCHS = {"excel": ("1899-12-30", 86_400), "unix": ("1970", 1), "unix-ms": ("1970", 0.001)}
+_COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_ORDERS = {"day-first": ("dmY", "dmy"), "month-first": ("mdY", "mdy")}
+_RIVALS = {"dmY", "dmy", "mdY", "mdy", "ymd"}
+_MOST_SPELLINGS = 6  # in one column
+
+
+def read_times(
+    columns: Sequence[Column], table: Sequence[Column], options: Namespace, notes: list[str]
+) -> Any:
+    """Give numbers, dates, months, quarters or times of day as a pandas Index."""
+    column, style = columns[0], options.time_format
+    for part in columns:
+        part.refuse(part.cells == "", "gives no time: fill it in or, for a total, delete the row")
+    if len(columns) > 1:
+        if column.kind == "number" and columns[1].kind != "clock" and "%" not in (style or ""):
+            return _from_parts(columns, options.decimal)
+        column = replace(
+            column,
+            cells=np.add.reduce([part.cells + " " for part in columns[:-1]]) + columns[-1].cells,
+        )
+    if "%" in (style or ""):
+        return _by_pattern(column, style)
+    if column.kind == "clock":
+        return _times_of_day(column)
+    if column.kind != "number" and style not in ("number", *_EPOCHS):
+        return _from_text(column, style, notes)
+    if style not in ("number", *_EPOCHS) and (pattern := _disguised_pattern(column)):
+        return _by_pattern(column, pattern)
+    values = read_numbers(column, options.decimal, table)
+    column.refuse(np.isnan(apply_markers(column, values, options.missing, None)), "gives no time")
+    return _from_numbers(column, values, style)
+
+
+def years_grid(times: Any) -> int | None:
+    """The steps in a year, if the times look like years, or months or quarters as decimal years."""
+    if times.dtype.kind not in "if" or not 1500 <= times.min() < times.max() <= 2200:
+        return None
+    for steps in (1, 4, 12):
+        phase = (np.asarray(times) - times[0]) * steps
+        if np.abs(phase - np.rint(phase)).max() < 0.011 * steps:  # rounded, or mid-month by days
+            return steps
+    return None
+
+
+def _from_numbers(column: Column, values: Floats, style: str | None) -> Any:
+    if style in _EPOCHS:
+        origin, seconds = _EPOCHS[style]
+        column.refuse(np.abs(values * seconds) > 2e11, f"is out of range for --time-format {style}")
+        ticks = (
+            np.rint(values * seconds) * 1e6 if style == "excel" else np.rint(values * seconds * 1e6)
+        )
+        return pd.DatetimeIndex(np.datetime64(origin, "us") + ticks.astype("m8[us]"))
+    words = set(column.words)
+    dated = bool(words & {"date", "datum", "day", "week", "month", "ds", "datetime"})
+    least, most = (10_000, 60_000) if dated else (36_526, 50_000)
+    named = (dated or words & {"time", "timestamp"}) and not words & {"julian", "jd", "mjd"}
+    if style is None and named and least <= values.min() and values.max() <= most:
+        column.fail(
+            0, "may be a spreadsheet's date: give --time-format excel or --time-format number"
+        )
+    if (values == np.rint(values)).all() and np.abs(values).max() < 2**63:
+        exact = np.abs(values).max() > 2**53 and all(cell.isdecimal() for cell in column.cells)
+        return pd.Index((column.cells if exact else values).astype(np.int64))
+    steps = years_grid(values) if style is None else None
+    if steps and len(np.unique(values)) > steps:  # undo the rounding, so that the steps are equal
+        counts = np.rint((values - values[0]) * steps)
+        origin = np.mean(values * steps - counts)
+        tidy = np.rint(2 * origin) / 2  # the start or the middle of a step
+        values = (counts + (tidy if abs(tidy - origin) < 0.1 else origin)) / steps
+    return pd.Index(values)
+
+
+def _disguised_pattern(column: Column) -> str | None:
+    """The pattern of dates that look like numbers: 20240131, 202401, 2024.01 or 01.2024."""
+    year, month, cells = r"(1[89]|20)\d\d", "(0[1-9]|1[0-2])", column.sample
+    forms = {
+        rf"{year}{month}((0[1-9]|[12]\d|3[01])([0-2]\d([0-5]\d){{0,2}})?)?": _COMPACT.get(
+            len(cells[0])
+        ),
+        rf"{year}\.{month}": "%Y.%m",
+        rf"{month}\.{year}": "%m.%Y",
+    }
+    for form, pattern in forms.items():
+        if all(re.fullmatch(form, cell) and len(cell) == len(cells[0]) for cell in cells):
+            return pattern
+    return None
+
+
+def _from_parts(columns: Sequence[Column], decimal: str | None) -> Any:
+    """Assemble a year and a quarter, or a year, month, day and so on."""
+    if len(columns) > len(PARTS):
+        raise ValueError(f"--time takes at most {len(PARTS)} columns: {','.join(PARTS)}")
+    if "quarter" in columns[1].words:
+        quarters = [f"Q{cell.lstrip('Qq').removesuffix('.0')} " for cell in columns[1].cells]
+        years = [cell.removesuffix(".0") for cell in columns[0].cells]
+        return _quarters(
+            replace(columns[0], cells=np.array(quarters, object) + np.array(years, object))
+        )
+    parts = {"day": np.ones(len(columns[0].cells))}
+    limits = (1, 9999), (1, 12), (1, 31), (0, 24), (0, 60), (0, 61)
+    for name, column, (least, most) in zip(PARTS, columns, limits, strict=False):
+        if name == "month" and column.kind == "text":
+            values = np.array([MONTHS.get(cell.lower(), np.nan) for cell in column.cells])
+        else:
+            values = read_numbers(column, decimal)
+        whole = name not in PARTS[:3] or values == np.rint(values)
+        column.refuse(~((least <= values) & (values <= most) & whole), f"is no {name}")
+        parts[name] = values
+    dates = pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(parts), errors="coerce"))
+    columns[min(2, len(columns) - 1)].refuse(dates.isna(), "gives a date that does not exist")
+    return dates.to_period("M") if len(columns) == 2 else dates.round("ms")
+
+
+def _quarters(column: Column) -> Any:
+    codes, distinct = pd.factorize(column.cells)
+    found: list[Any] = [QUARTER.fullmatch(cell) for cell in distinct]
+    column.refuse(np.array([not match for match in found])[codes], "is not a quarter like 2024Q1")
+    return pd.PeriodIndex([f"{m['y'] or m['Y']}Q{m['q'] or m['Q']}" for m in found], freq="Q")[
+        codes
+    ]
+
+
+def _times_of_day(column: Column) -> Any:
+    cells = [cell + ":00" * (cell.count(":") == 1) for cell in column.cells]
+    times = pd.to_timedelta(cells, errors="coerce")
+    column.refuse(times.isna() | [cell[-1].isalpha() for cell in column.cells], "is not like 13:30")
+    back = np.append(False, times[1:] < times[:-1])
+    column.refuse(back, "is earlier than the time above it: add a column of dates")
+    return times
+
+
+def _by_pattern(column: Column, pattern: str) -> Any:
+    dates = _convert(column.cells, pattern)
+    column.refuse(dates.isna(), f"is not a date of the form {pattern}")
+    return _finish(dates, pattern)
+
+
+def _convert(cells: Any, pattern: str) -> Any:
+    """Apply a pattern, with NaT where it fails. Times with an offset are given in UTC."""
+    try:
+        dates = pd.to_datetime(cells, format=pattern, errors="coerce", utc="%z" in pattern)
+    except re.error as error:
+        raise ValueError(f"--time-format {pattern} is not a usable pattern") from error
+    if "%y" in pattern:  # strptime's century starts in 1969, which is late for data
+        dates = dates.where(dates.year < 2050, dates - pd.DateOffset(years=100))
+    return dates
+
+
+def _finish(dates: Any, pattern: str) -> Any:
+    monthly = re.search("%[mbB]", pattern) and not re.search("%[djH]", pattern)
+    return dates.to_period("M") if monthly else dates
+
+
+def _from_text(column: Column, style: str | None, notes: list[str]) -> Any:
+    if QUARTER.fullmatch(column.sample[0]):
+        return _quarters(column)
+    if WEEK.fullmatch(column.sample[0]):
+        cells = np.array([f"{cell.replace('-', '')}-1" for cell in column.cells], object)
+        dates = _convert(cells, "%GW%V-%u")
+        column.refuse(dates.isna(), "is not a week like 2024-W05")
+        return dates
+    codes, distinct = pd.factorize(column.cells)
+    patterns = date_patterns(distinct[0])
+    problem = "is not a date like the others: correct it, or give --time-format"
+    if not patterns:
+        column.fail(0, "is not a date or number that can be read: give --time or --time-format")
+    orders = [order for order in patterns if order in _ORDERS.get(style or "", ())] or [*patterns]
+    readings = {order: _read_in_order(distinct, order) for order in orders}
+    best = min(readings.values(), key=lambda dates: dates.isna().sum())
+    column.refuse(best.isna()[codes], problem)
+
+    readings = {order: dates for order, dates in readings.items() if not dates.hasnans}
+    order = next(iter(readings))
+    if differ := [dates != best for dates in readings.values() if not dates.equals(best)]:
+        even = [order for order, dates in readings.items() if _evenly_spaced(dates)]
+        if len(even) != 1 or len(distinct) <= 12:
+            ways = "day-first or --time-format month-first"
+            ways += ", or a pattern such as %y-%m-%d" * ("ymd" in readings)
+            column.refuse(differ[0][codes], f"is ambiguous: give --time-format {ways}")
+        order = even[0]
+        notes.append(f"Read the dates as {patterns[order]}, the only way that spaces them evenly.")
+    dates = readings[order]
+    if order == "by" and len(dates) > 1 and dates[0].month == dates[1].month:
+        column.fail(0, "may give a day or a year: add the year, or give --time-format")
+    if dates.tz is not None:
+        dates = _restore_zone(dates, distinct)
+    return _finish(dates, patterns[order])[codes]
+
+
+def _read_in_order(cells: Any, order: str) -> Any:
+    """Read cells whose spelling may vary, as when midnight has no time, but not their order."""
+    first = date_patterns(cells[0])[order]
+    dates = pd.Series(_convert(cells, first)).dt.as_unit("us")
+    for _ in range(_MOST_SPELLINGS):
+        if not len(left := np.flatnonzero(dates.isna())):
+            break
+        patterns = date_patterns(cells[left[0]])
+        usable = [p for o, p in patterns.items() if o.lower() == order.lower() or o not in _RIVALS]
+        if (
+            not usable
+            or ("%z" in usable[0]) != ("%z" in first)
+            or ("%d" in usable[0]) != ("%d" in first)
+        ):
+            break
+        dates.iloc[left] = _convert(cells[left], usable[0]).as_unit("us")
+    return pd.DatetimeIndex(dates)
+
+
+def _evenly_spaced(dates: Any) -> bool:
+    dates = dates.sort_values()
+    months = np.diff(dates.year * 12 + dates.month)
+    return len(set(np.diff(dates.asi8))) == 1 or (len(set(months)) == 1 and months[0] > 0)
+
+
+def _restore_zone(dates: Any, cells: Any) -> Any:
+    """Keep an offset that all the cells share."""
+    offsets = {cell[-6:] for cell in cells}
+    if len(offsets) == 1 and (zone := re.search(r"[-+]\d\d:?\d\d$", offsets.pop())):
+        return dates.tz_convert(pd.Timestamp(f"2000-01-01T00:00{zone[0]}").tz)
+    return dates
