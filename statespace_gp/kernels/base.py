@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import timedelta
 from typing import Any, NoReturn, Self
 
@@ -17,6 +17,8 @@ from ..model.scales import Scales
 from ..model.statespace import Block, StateSpace, assemble
 
 MOST_STATES = 1000
+
+Tangent = Callable[[Any], float]  # of a leaf with nearby values; its constant term is arbitrary
 
 
 class Kernel(ABC):
@@ -110,6 +112,10 @@ class Kernel(ABC):
 
     def between(self, a: Array, b: Array) -> Array:
         """The covariance, of shape (n, m), between points of shapes (n, k) and (m, k)."""
+        raise NotImplementedError
+
+    def tangents(self, a: Array, weights: Array) -> list[Tangent]:
+        """Linearise ``sum(weights * between(a, a))``, in the parameters of each leaf in turn."""
         raise NotImplementedError
 
     def state_space(self) -> StateSpace:

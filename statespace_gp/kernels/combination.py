@@ -13,7 +13,7 @@ from ..core.problem import Array
 from ..model.parameters import AMPLITUDE, Fixed
 from ..model.scales import Scales
 from ..model.statespace import Block
-from .base import Kernel, check_size
+from .base import Kernel, Tangent, check_size
 
 
 class _Combination(Kernel):
@@ -101,6 +101,9 @@ class Sum(_Combination):
     def between(self, a: Array, b: Array) -> Array:
         return reduce(np.add, (part.between(a, b) for part in self.parts))
 
+    def tangents(self, a: Array, weights: Array) -> list[Tangent]:
+        return [tangent for part in self.parts for tangent in part.tangents(a, weights)]
+
     def guess(self, scales: Scales) -> Kernel:
         return self._changed(parts=tuple(part.guess(scales) for part in self.parts))
 
@@ -147,6 +150,12 @@ class Product(_Combination):
 
     def between(self, a: Array, b: Array) -> Array:
         return reduce(np.multiply, (part.between(a, b) for part in self.parts))
+
+    def tangents(self, a: Array, weights: Array) -> list[Tangent]:
+        factors, found = [part.between(a, a) for part in self.parts], []
+        for i, part in enumerate(self.parts):
+            found += part.tangents(a, reduce(np.multiply, factors[:i] + factors[i + 1 :], weights))
+        return found
 
     def guess(self, scales: Scales) -> Kernel:
         """One factor takes the data's amplitude, and the others are of order one."""

@@ -14,7 +14,7 @@ from ..model.parameters import AMPLITUDE, PERIOD, Kind
 from ..model.scales import Scales
 from ..model.statespace import Block
 from ..model.tracing import Number
-from .base import check_size
+from .base import Tangent, check_size
 from .term import Term, parameter
 
 TOLERANCE = 1e-12  # of Periodic's covariance, relative to its variance
@@ -40,6 +40,10 @@ class Constant(Term):
 
     def between(self, a: Array, b: Array) -> Array:
         return np.full((len(a), len(b)), self.sigma**2)
+
+    def tangents(self, a: Array, weights: Array) -> list[Tangent]:
+        total = weights.sum()
+        return [lambda leaf: total * leaf.sigma**2]
 
 
 class Cosine(Term):

@@ -7,7 +7,10 @@ import numpy as np
 
 from ..core.problem import Array
 from ..model.scales import Scales
+from .base import Tangent
 from .term import Term
+
+_STRETCH = 1e-5  # of distances, for a central difference
 
 
 class Radial(Term):
@@ -18,6 +21,7 @@ class Radial(Term):
     """
 
     if TYPE_CHECKING:
+        sigma: Any = None
         lengthscale: Any = None
 
     def _is_vector(self, key: str, setting: Any) -> bool:
@@ -47,6 +51,23 @@ class Radial(Term):
 
         distance = cdist((a - b[:1]) / self.lengthscale, (b - b[:1]) / self.lengthscale)
         return self._changed(lengthscale=1.0).covariance(distance)
+
+    def tangents(self, a: Array, weights: Array) -> list[Tangent]:
+        """Each input's share of r^2 is its share of the slope r k'(r)."""
+        from scipy.spatial.distance import pdist, squareform
+
+        unit, scaled = self._changed(sigma=1.0, lengthscale=1.0), (a - a[:1]) / self.lengthscale
+        r, pairs = pdist(scaled), 2 * squareform(weights, checks=False)  # they are symmetric
+        far, near = (unit.covariance(r * (1 + step)) for step in (_STRETCH, -_STRETCH))
+        total = np.trace(weights) + pairs @ (far + near) / 2
+        rates = pairs * (far - near) / (2 * _STRETCH * np.maximum(r * r, 1e-300))
+        slopes = np.array([rates @ pdist(column[:, None], "sqeuclidean") for column in scaled.T])
+
+        def tangent(leaf: Any) -> float:
+            shrinkage = np.log(np.divide(self.lengthscale, leaf.lengthscale))
+            return float(leaf.sigma**2 * total + self.sigma**2 * np.sum(slopes * shrinkage))
+
+        return [tangent]
 
     def propose(self, scales: Scales) -> dict[str, float]:
         proposed, spreads = super().propose(scales), scales.spreads

@@ -4,7 +4,7 @@ Diffuse coefficients are integrated out as in Rasmussen and Williams (2006), sec
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -51,6 +51,21 @@ class _Factors(NamedTuple):
         inverse = _whiten(self.factor, np.eye(len(self.factor)))
         inverse -= self.basis @ (self.basis.T @ inverse)
         return inverse
+
+    def slopes(self) -> tuple[Array, Array]:
+        """The log-likelihood's gradients for [B y] and for K."""
+        from scipy.linalg.lapack import dpotri
+
+        solved = _whiten(self.factor, np.column_stack([self.basis, self.residual]), True)
+        score, unwind = solved[:, -1], np.linalg.inv(self.root)
+        coefficients = unwind @ self.basis.T @ self.whitened[:, -1]
+        columns = np.outer(score, coefficients) - solved[:, :-1] @ unwind.T
+        lower, slope = dpotri(self.factor, lower=True)[0], solved @ solved.T
+        slope -= lower.T
+        np.fill_diagonal(lower, 0.0)
+        slope -= lower
+        slope *= 0.5
+        return np.column_stack([columns, -score]), slope
 
 
 class Dense(Solver):
@@ -111,15 +126,20 @@ class Dense(Solver):
             basis[:, self.order + j] = X[:, j]  # type: ignore[index]
         return basis
 
+    def _columns(self, process: Process) -> Array:
+        """[B y], with y less its mean."""
+        own = self.points
+        y = self.data.y - by_group(process.mean + process.scale * self.shift(process), own.design)
+        whole = Signal(range(len(process.parts)), range(len(self.data.schema.regressors)))
+        return np.column_stack([self._basis(process, own, whole), y])
+
     def _moments(self, process: Process, slack: float = 0.0) -> tuple[Array, Array]:
-        """The data less their mean, their covariance, and their basis."""
+        """The data's columns and their covariance."""
         own, variance, parts = self.points, self.data.variance, range(len(process.parts))
         covariance = self._covariance(process, parts, own, own, slack)
         noise = by_group(process.noise, own.design) ** 2 + (0 if variance is None else variance)
         np.einsum("ii->i", covariance)[:] += noise
-        y = self.data.y - by_group(process.mean + process.scale * self.shift(process), own.design)
-        whole = Signal(parts, range(len(self.data.schema.regressors)))
-        return np.column_stack([self._basis(process, own, whole), y]), covariance
+        return self._columns(process), covariance
 
     def _factorise(self, process: Process) -> _Factors:
         from scipy.linalg.lapack import dpotrf
@@ -170,21 +190,35 @@ class Dense(Solver):
 
     def _gradient(self, family: Family, x: Array, found: _Factors) -> Array:
         """It is exact in K, and takes K's dependence on x by central differences."""
-        inverse = found.projected_inverse()
-        score, unwind = found.residual @ inverse, np.linalg.inv(found.root)
-        slope = 0.5 * (np.outer(score, score) - inverse.T @ inverse)
-        coefficients = unwind @ found.basis.T @ found.whitened[:, -1]
-        leverage = _whiten(found.factor, found.basis @ unwind.T, True)
-        column_slope = np.column_stack([np.outer(score, coefficients) - leverage, -score])
-        del inverse
+        column_slope, slope = found.slopes()
+        weighed = self._weigher(family(list(x))[0], slope, found.slack)
 
         def linearised(at: Array) -> float:
-            process, extra = family(list(at))
-            columns, covariance = self._moments(process, found.slack)
-            return np.vdot(slope, covariance) + np.vdot(column_slope, columns) + extra
+            near, extra = family(list(at))
+            noise = np.sum(slope.diagonal() * by_group(near.noise, self.points.design) ** 2)
+            return weighed(near) + noise + np.vdot(column_slope, self._columns(near)) + extra
 
         steps = np.diag(_DIFFERENCE * np.maximum(1.0, 1e-3 * np.abs(x)))
         return np.array([(linearised(x + h) - linearised(x - h)) / 2 / h.sum() for h in steps])
+
+    def _weigher(self, process: Process, slope: Array, slack: float) -> Callable[[Process], Any]:
+        """Give sum(slope * the signal's covariance), to first order, for processes near this."""
+        own, parts, kernel = self.points, range(len(process.parts)), process.kernel
+        if not self.data.axis.inputs:
+            return lambda near: np.vdot(slope, self._covariance(near, parts, own, own, slack))
+        pull = np.zeros(1)  # on each point's scale
+        if self.data.schema.groups:
+            scale = by_group(process.scale, own.design)
+            pull = 2 * (slope * kernel.between(own.t, own.t)) @ scale
+            slope = slope * np.outer(scale, scale)
+        tangents = kernel.tangents(own.t, slope)
+
+        def weighed(near: Process) -> Any:
+            pairs = zip(tangents, near.kernel.leaves(), strict=True)
+            change = sum(tangent(leaf) for tangent, leaf in pairs)
+            return change + np.sum(pull * by_group(near.scale, own.design))
+
+        return weighed
 
     def _condition(
         self, process: Process, found: _Factors, points: Points, signal: Signal, derivative: int = 0

@@ -56,6 +56,16 @@ def test_the_gradient_matches_scikit_learn():
     assert_allclose(found[:4], slope * [2, 1, 1, 1], 1e-6)
 
 
+def test_the_gradient_of_a_whole_model_matches_differences():
+    kernel = (K.Matern12(0.8, L) + K.Constant(0.5)) * K.RationalQuadratic(1.2, 3.0)
+    gp = dense(kernel + K.Matern52(0.0, L), scale={"b": -1.4}, mean=0.3)
+    repeated = np.vstack([X[:-1], X[:1]])
+    objective = gp.objective(repeated, Y, 0.1, X=X[:, 2], group=["a", "b"] * 35)
+    x = objective.x0
+    expected = [(objective(x + h) - objective(x - h)) / 2e-5 for h in 1e-5 * np.eye(len(x))]
+    assert_allclose(objective.value_and_grad(x)[1], expected, 1e-6, 1e-6)
+
+
 @pytest.mark.filterwarnings("ignore:The optimal value")
 def test_a_fit_finds_the_irrelevant_input_in_any_units(tmp_path):
     sk = pytest.importorskip("sklearn.gaussian_process.kernels")
