@@ -172,3 +172,19 @@ class Uniform(Prior):
 
     def _draw(self, rng: np.random.Generator, size: Any) -> Any:
         return rng.uniform(self.low, self.high, size)
+
+
+@dataclass(frozen=True)
+class LogUniform(Uniform):
+    """The parameter's logarithm has a constant density, as it runs from `low` to `high`."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.low <= 0:
+            raise ValueError(f"LogUniform's low must be positive, got {self.low}")
+
+    def log_density(self, value: Number) -> Number:
+        return -np.log(value * math.log(self.high / self.low))
+
+    def _draw(self, rng: np.random.Generator, size: Any) -> Any:
+        return self.low * (self.high / self.low) ** rng.random(size)

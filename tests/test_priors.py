@@ -15,6 +15,7 @@ PAIRS = [
     (priors.Gamma(2.5, 4.0), stats.gamma(2.5, scale=4.0)),
     (priors.InverseGamma(3.0, 5.0), stats.invgamma(3.0, scale=5.0)),
     (priors.Uniform(-2.0, 5.0), stats.uniform(-2.0, 7.0)),
+    (priors.LogUniform(0.1, 50.0), stats.loguniform(0.1, 50.0)),
 ]
 
 

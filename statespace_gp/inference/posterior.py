@@ -30,6 +30,18 @@ _PLOT_POINTS = 1000
 Component = str | Sequence[str] | None
 
 
+def plot_times(data: Data, on_grid: bool) -> Labels:
+    """The data's own times and, unless they lie on a grid, many between them."""
+    labels = data.labels
+    if on_grid or getattr(labels, "freq", None) is not None:
+        return labels
+    first, last = labels.min(), labels.max()
+    if isinstance(labels, np.ndarray):
+        return np.append(labels, np.linspace(first, last, _PLOT_POINTS))
+    between = [first + k * ((last - first) / _PLOT_POINTS) for k in range(_PLOT_POINTS)]
+    return labels.append(type(labels)(between, name=labels.name))
+
+
 class Posterior(Criticism):
     """Predictions, components and draws, given data and fixed parameters.
 
@@ -240,15 +252,7 @@ class Posterior(Criticism):
         data.axis.require_time("plot")
         if data.schema.columns:  # which are known only at the data's own rows
             return self._curve(None, None).plot(ax, level)
-        labels = data.labels
-        if not self.gp.kernel.spacing and getattr(labels, "freq", None) is None:
-            first, last = labels.min(), labels.max()
-            if isinstance(labels, np.ndarray):
-                labels = np.append(labels, np.linspace(first, last, _PLOT_POINTS))
-            else:
-                between = [first + k * ((last - first) / _PLOT_POINTS) for k in range(_PLOT_POINTS)]
-                labels = labels.append(type(labels)(between, name=labels.name))
-        return self._curve(labels, group).plot(ax, level)
+        return self._curve(plot_times(data, bool(self.gp.kernel.spacing)), group).plot(ax, level)
 
     def _curve(self, labels: Labels | None, group: Any) -> Prediction:
         return self.predict(labels, group=group)

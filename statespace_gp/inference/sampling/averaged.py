@@ -1,0 +1,257 @@
+"""Predictions that average over draws of the parameters, and over models."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from ...core.problem import Array
+from ...inputs import Data, Schema, TimeUnit, check_count
+from ...inputs.checks import is_pandas
+from ...inputs.design import Column, table
+from ..criticism import Residuals
+from ..mixture import Mixture, mix
+from ..posterior import Component, Posterior, plot_times
+from ..prediction import Components, Prediction
+from ..signals import named_signals
+from .target import Target
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+DRAWS = 200
+_FEWEST_DRAWS = 20
+_MOST_NUMBERS = 10_000_000  # draws times points, unless `draws` asks for more
+_NEGLIGIBLE = 1e-4  # a model's weight
+
+
+class Share(NamedTuple):
+    """One model's part in an average."""
+
+    weight: float
+    target: Target
+    x: Array  # draws of equal weight, shape (draws, p)
+
+    @property
+    def data(self) -> Data:
+        return self.target.solver.data
+
+    @property
+    def names(self) -> list[str]:
+        """Those of its components."""
+        return list(named_signals(self.target.gp.kernel, self.data.schema))
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LeftOut(Residuals):
+    """`Residuals` whose densities are those of mixtures, and not of Gaussians."""
+
+    _log_density: Array = field(repr=False)
+
+    @property
+    def log_density(self) -> Array:
+        return self._log_density
+
+
+class Averaged:
+    """The methods of a `Posterior`, with the parameters integrated out.
+
+    Each gives the mixture over 200 evenly spaced draws, or over as many as `draws` says. Beyond
+    50,000 points the default falls, to 20 draws at 500,000. In a model that lacks a component or
+    a regressor, its effect is zero.
+    """
+
+    def __init__(self, shares: Sequence[Share]) -> None:
+        self._shares = [share for share in shares if share.weight > _NEGLIGIBLE]
+        columns = {c.name: c for share in shares for c in share.data.schema.columns}
+        self._columns = list(columns)
+        self._names = list(dict.fromkeys(name for share in shares for name in share.names))
+
+    @property
+    def data(self) -> Data:
+        """The checked observations."""
+        return max((share.data for share in self._shares), key=lambda d: len(d.schema.columns))
+
+    def _members(self, count: int) -> Iterator[tuple[float, Share, Array]]:
+        total = sum(share.weight for share in self._shares)
+        for share in self._shares:
+            size = min(math.ceil(count * share.weight / total), len(share.x))
+            for i in range(size):
+                yield share.weight / total / size, share, share.x[i * len(share.x) // size]
+
+    def _own(self, share: Share, described: dict[str, Any]) -> dict[str, Any]:
+        """The arguments for one model, which may not have all the columns of X."""
+        X = described.get("X")
+        if X is None or [c.name for c in share.data.schema.columns] == self._columns:
+            return described
+        if not (isinstance(X, dict) or is_pandas(X, "DataFrame")):
+            X = table(
+                X, np.size(X) // len(self._columns), Schema(tuple(map(Column, self._columns)))
+            )
+        return described | {"X": X if share.data.schema.columns else None}
+
+    def _each(
+        self,
+        call: Callable[..., Any],
+        draws: int | None,
+        described: dict[str, Any],
+        size: Callable[[Any], int] = len,
+    ) -> tuple[list[Any], Array]:
+        """What `call` gives for each draw's posterior, and the weights."""
+
+        def results(count: int) -> Iterator[tuple[Any, float]]:
+            for weight, share, x in self._members(count):
+                yield call(share.target.condition(x), **self._own(share, described)), weight
+
+        if draws is None:
+            ((first, _),) = islice(results(1), 1)
+            draws = min(max(_MOST_NUMBERS // max(size(first), 1), _FEWEST_DRAWS), DRAWS)
+        found, weights = zip(*results(check_count(draws, "draws")), strict=True)
+        return list(found), np.array(weights)
+
+    def _present(self, posterior: Posterior, component: Component) -> Component:
+        """The components asked for that this model has."""
+        if component is None:
+            return None
+        chosen = [component] if isinstance(component, str) else component
+        if not np.iterable(chosen) or not len(chosen) or set(chosen) - set(self._names):
+            raise ValueError(f"component must be one or more of {self._names}, got {component!r}")
+        own = named_signals(posterior.gp.kernel, posterior.data.schema)
+        return [name for name in chosen if name in own]
+
+    def predict(
+        self,
+        t: Any = None,
+        observed: bool = False,
+        component: Component = None,
+        derivative: int = 0,
+        *,
+        draws: int | None = None,
+        **described: Any,
+    ) -> Mixture:
+        """As `Posterior.predict`."""
+
+        def call(posterior: Posterior, **own: Any) -> Prediction:
+            if (present := self._present(posterior, component)) != []:
+                return posterior.predict(t, observed, present, derivative, **own)
+            first = [next(iter(posterior.gp.kernel.components()))]
+            signal, total = (posterior.predict(t, flag, first, **own) for flag in (False, observed))
+            return Prediction(signal.t, 0 * signal.mean, total.var - signal.var)
+
+        found = mix(*self._each(call, draws, described))
+        if component is None:
+            return found
+        name = component if isinstance(component, str) else " + ".join(component)
+        return replace(found, name=name)
+
+    def forecast(
+        self, horizon: int | TimeUnit, *, draws: int | None = None, **described: Any
+    ) -> Mixture:
+        """As `Posterior.forecast`."""
+        return mix(*self._each(lambda p, **own: p.forecast(horizon, **own), draws, described))
+
+    def components(
+        self, t: Any = None, *, draws: int | None = None, **described: Any
+    ) -> Components:
+        """As `Posterior.components`."""
+        found, weights = self._each(
+            lambda p, **own: p.components(t, **own),
+            draws,
+            described,
+            lambda parts: len(next(iter(parts.values()))),
+        )
+        labels = next(iter(found[0].values())).t
+        zeros = np.zeros(len(labels))
+        absent = {name: Prediction(labels, zeros, zeros, name) for name in self._names}
+        return Components(
+            {name: mix([own.get(name, absent[name]) for own in found], weights) for name in absent}
+        )
+
+    def coefficients(self, level: float = 0.95, *, draws: int | None = None) -> pd.DataFrame:
+        """As `Posterior.coefficients`."""
+        import pandas as pd
+
+        names = dict.fromkeys(k for share in self._shares for k in share.data.schema.regressors)
+        if not self._columns:
+            raise ValueError("there are no coefficients, because the data had no X")
+        index = pd.Index(list(names), name="regressor")
+
+        def call(posterior: Posterior) -> Prediction:
+            mean, sd = values = np.zeros((2, len(index)))
+            if own := list(posterior.data.schema.regressors):
+                values[:, index.get_indexer(own)] = posterior.coefficients().to_numpy()[:, :2].T
+            return Prediction(index, mean, sd**2)
+
+        return mix(*self._each(call, draws, {})).to_frame(level)
+
+    def log_predictive(
+        self, t: Any, y: Any = None, yerr: Any = None, *, draws: int | None = None, **described: Any
+    ) -> Array:
+        """As `Posterior.log_predictive`."""
+        found, weights = self._each(
+            lambda p, **own: p.log_predictive(t, y, yerr, **own), draws, described
+        )
+        return logsumexp(np.log(weights)[:, None] + found, axis=0)
+
+    def _some(self, size: int, rng: np.random.Generator) -> Iterator[tuple[Share, Array]]:
+        weights = np.array([share.weight for share in self._shares])
+        for i in rng.choice(len(weights), size, p=weights / weights.sum()):
+            yield self._shares[i], rng.choice(self._shares[i].x)
+
+    def sample(
+        self,
+        t: Any = None,
+        size: int | None = None,
+        rng: Any = None,
+        *,
+        observed: bool = False,
+        component: Component = None,
+        **described: Any,
+    ) -> Array:
+        """As `Posterior.sample`. Each path has parameters of its own."""
+        rng, paths = np.random.default_rng(rng), []
+        for share, x in self._some(1 if size is None else check_count(size, "size"), rng):
+            posterior, own = share.target.condition(x), self._own(share, described)
+            if (present := self._present(posterior, component)) == []:
+                absent = self.predict(t, observed, component, draws=1, **described)
+                paths.append(np.zeros(len(absent)))
+            else:
+                paths.append(
+                    posterior.sample(t, None, rng, observed=observed, component=present, **own)
+                )
+        return paths[0] if size is None else np.array(paths)
+
+    def plot(self, ax: Axes | None = None, level: float = 0.95, group: Any = None) -> Axes:
+        """As `Posterior.plot`."""
+        data = self.data
+        data.axis.require_time("plot")
+        if data.schema.columns:
+            return replace(self.predict(), history=data).plot(ax, level)
+        on_grid = any(share.target.gp.kernel.spacing for share in self._shares)
+        return self.predict(plot_times(data, on_grid), group=group).plot(ax, level)
+
+
+def leave_out(share: Share, draws: int | None = None) -> LeftOut:
+    """Predict each value from the others, by reweighting draws that have seen it.
+
+    The weights are the reciprocals of its densities, cut at sqrt(draws) times their mean.
+    """
+    found, _ = Averaged([share])._each(lambda posterior: posterior.loo(), draws, {})
+    first, seen = found[0], found[0].var < math.inf
+    with np.errstate(invalid="ignore"):
+        logs = np.where(seen, [own.log_density for own in found], 0.0)
+    weights = np.exp(logs.min(axis=0) - logs)
+    weights = np.minimum(weights, math.sqrt(len(found)) * weights.mean(axis=0))
+    weights /= weights.sum(axis=0)
+    pairs = list(zip(weights, found, strict=True))
+    mean = sum(w * own.mean for w, own in pairs)
+    var = sum(w * (own.var + (own.mean - mean) ** 2) for w, own in pairs)
+    density = np.where(seen, logsumexp(logs, axis=0, b=weights), -math.inf)
+    return LeftOut(first.t, mean, var, first.name, first.history, y=first.y, _log_density=density)

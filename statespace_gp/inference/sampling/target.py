@@ -1,0 +1,184 @@
+"""The posterior density of a model's unconstrained vector, and its modes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ...core.problem import Array
+from ...model.parameters import PERIOD, Prior
+from ...model.scales import Scales
+from ..climb import Peak, climb, polish
+from ..objective import Objective
+from ..posterior import Posterior
+from ..search import Search
+from .defaults import default_priors
+from .prior import draw_parameters
+
+if TYPE_CHECKING:
+    from ..gp import GP
+
+_MOST_MODES = 8
+_RETUNINGS = 4
+_DEEPEST = 12.0  # how far below the highest peak another may still be broad enough to matter
+_FLAT_WIDTHS = 5.0  # the sd that stands in for an infinite one
+
+
+class Mode(NamedTuple):
+    """Laplace's approximation at a peak. Its covariance is ``root @ root.T``."""
+
+    x: Array
+    root: Array
+    log_mass: float
+
+
+class Target(Objective):
+    """An objective with its Jacobian, and a proper prior for every parameter.
+
+    Terms that are alike, as in ``SHO() + SHO()``, give the posterior a copy of each mode for
+    every way to swap them. `fold` takes all to one copy, by keeping one coordinate in order.
+
+    Attributes
+    ----------
+    defaults : tuple of str
+        The parameters whose priors were not the user's.
+    modes : list of Mode
+        Those that `explore` found, the most massive first.
+    orders : list of (ndarray, int)
+        For each set of terms that are alike: their coordinates, a row for each term, and the
+        column that rises from row to row.
+    """
+
+    def __init__(self, gp: GP, t: Any, y: Any, yerr: Any, described: Mapping[str, Any]) -> None:
+        plain = gp.with_options(kernel=gp.kernel.identified()).objective(t, y, yerr, **described)
+        data = plain.solver.data
+        order = gp.kernel.diffuse + len(data.schema.regressors)
+        if len(data.t) <= order:
+            raise ValueError(f"y needs more than {order} observed values, got {len(data.t)}")
+        rules, self.joint = default_priors(plain)
+        super().__init__(plain.gp.with_values(rules), plain.solver, jacobian=True)
+        self.defaults = (*rules, *(self.names[i] for i in self.joint))
+        self.modes: list[Mode] = []
+        self.orders: list[tuple[Any, int]] = []
+
+    def _process(self, x: Any) -> Any:
+        process, extra = super()._process(x)
+        return process, extra + sum(prior.log_density(x[i]) for i, prior in self.joint.items())
+
+    @property
+    def priors(self) -> dict[str, Prior]:
+        """Each parameter's prior. For an entry of a joint map, that of its coordinate."""
+        free = enumerate(self.coordinates.free.items())
+        found = {name: p.prior or self.joint[i] for i, (name, p) in free}
+        return found | {twin: found[first] for twin, first in self.coordinates.twins.items()}
+
+    def draw_prior(self, size: int, rng: np.random.Generator) -> tuple[dict[str, Array], float]:
+        """As `draw_parameters`."""
+        return draw_parameters(self.gp.kernel, self.coordinates, self.joint, size, rng)
+
+    def condition(self, x: Array) -> Posterior:
+        return Posterior(self.model(x), self.solver)
+
+    def terms(self) -> list[list[int]]:
+        """The coordinates of each term of the kernel's sum that has any."""
+        names, index = iter(self.gp.kernel.parameters()), {k: i for i, k in enumerate(self.names)}
+        parts = self.gp.kernel.components().values()
+        owned = [list(islice(names, len(part.parameters()))) for part in parts]
+        return [own for keys in owned if (own := [index[k] for k in keys if k in index])]
+
+    def explore(self, rng: np.random.Generator) -> None:
+        """Find the modes, with the search that `fit` uses."""
+        free, peaks = self.coordinates.free, []
+        periods = [name for name, p in free.items() if p.kind is PERIOD]
+        # For `fit` a given period chooses the mode, but the posterior includes the others.
+        given = dict.fromkeys(name for name in periods if free[name].value is not None)
+        for gp in [self.gp, self.gp.with_values(given)][: 1 + bool(given)]:
+            search = Search(Objective(gp, self.solver, jacobian=True), rng, lambda: None)
+            peaks += search.run(None)[:_MOST_MODES]
+        self.widths, highest = search.widths, max(peaks, key=lambda peak: peak.value)
+        if highest.value > search.ceiling:
+            raise ValueError("the model fits y exactly, so the posterior has no scale: give yerr")
+        starts = [x for x, height in peaks if height > highest.value - _DEEPEST]
+        for name in periods:
+            starts += self._retuned(highest.x, name, search.scales)
+        found = self._climb(starts)
+        # Of copies with the terms swapped, the first is the one nearest any given values.
+        main = next(m for m in found if m.log_mass > max(m.log_mass for m in found) - 0.1)
+        self.modes, self.orders = [main], self._find_orders(main, rng)
+        self._keep(found)
+
+    def _retuned(self, x: Array, name: str, scales: Scales) -> list[Array]:
+        """The best few copies of `x` in which one period is an alias, a multiple or a peak."""
+        values, index = self.values(x), self.names.index(name)
+        periods = [*scales.periods.relatives(values[name]), *scales.peaks]
+        rows = np.tile(x, (len(periods), 1))
+        rows[:, index] = [self.coordinates.vector(values | {name: p})[index] for p in periods]
+        rows = rows[np.abs(rows[:, index] - x[index]) > 0.01]
+        heights = self(rows)
+        return [rows[i] for i in np.argsort(-heights)[:_RETUNINGS] if heights[i] > -math.inf]
+
+    def _climb(self, starts: Iterable[Array]) -> list[Mode]:
+        peaks = [climb(self, Peak(x, self(x)), self.widths) for x in starts]
+        lowest = max(peak.value for peak in peaks) - _DEEPEST
+        return [self._laplace(peak) for peak in peaks if peak.value > lowest]
+
+    def _keep(self, found: list[Mode]) -> None:
+        for mode in found:
+            rows = self._sorting(mode.x[None])[0]
+            x = mode.x[rows]
+            if all(np.linalg.norm(np.linalg.solve(m.root, x - m.x)) > 1 for m in self.modes):
+                self.modes.append(Mode(x, mode.root[rows], mode.log_mass))
+        self.modes.sort(key=lambda mode: -mode.log_mass)
+
+    def add_modes(self, starts: Iterable[Array]) -> None:
+        """Climb from points that the known modes do not account for."""
+        self._keep(self._climb(starts))
+
+    def _laplace(self, peak: Peak) -> Mode:
+        summit = polish(self, peak, self.widths)
+        flat = _FLAT_WIDTHS * summit.flat * self.widths[:, None]
+        root = np.linalg.cholesky(summit.covariance + flat @ flat.T)
+        return Mode(summit.x, root, summit.value + np.log(np.diag(root)).sum())
+
+    def _find_orders(self, mode: Mode, rng: np.random.Generator) -> list[tuple[Any, int]]:
+        """Terms are alike if swapping them changes nothing. Order them by what differs most."""
+        x, sd = mode.x + mode.root @ rng.normal(0, 0.3, len(mode.x)), np.hypot.reduce(mode.root, 1)
+
+        def alike(one: list[int], other: list[int]) -> bool:
+            swapped = x.copy()
+            swapped[one + other] = x[other + one]
+            return len(one) == len(other) and math.isclose(self(swapped), self(x), abs_tol=1e-6)
+
+        sets: list[list[list[int]]] = []
+        for term in self.terms():
+            if home := next((terms for terms in sets if alike(terms[0], term)), None):
+                home.append(term)
+            else:
+                sets.append([term])
+        orders = []
+        for rows in (np.array(terms) for terms in sets if terms[1:]):
+            ranked = np.take_along_axis(rows, mode.x[rows].argsort(axis=0), 0)
+            gaps = np.diff(mode.x[ranked], axis=0) / np.hypot(sd[ranked[1:]], sd[ranked[:-1]])
+            column = int(gaps.min(axis=0).argmax())
+            orders.append((rows[mode.x[rows[:, column]].argsort()], column))
+        return orders
+
+    def _sorting(self, x: Array) -> Any:
+        index = np.tile(np.arange(x.shape[1]), (len(x), 1))
+        for rows, column in self.orders:
+            index[:, rows] = rows[x[:, rows[:, column]].argsort(axis=1)]
+        return index
+
+    def fold(self, x: Array) -> Array:
+        """Put the terms that are alike in order, in each row of `x`."""
+        return np.take_along_axis(x, self._sorting(x), 1)
+
+    def folded(self, x: Array) -> Array:
+        """The log density of what `fold` gives, at each row: all the copies' mass is in one."""
+        values, inside = np.full(len(x), -math.inf), (self.fold(x) == x).all(axis=1)
+        values[inside] = self(x[inside])
+        return values + sum(math.lgamma(len(rows) + 1) for rows, _ in self.orders)
