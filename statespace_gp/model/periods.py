@@ -44,6 +44,12 @@ class Periods:
             related += [1 / f for f in aliases if f > 0 and abs(f * period - 1) > 1e-6]
         return related
 
+    @property
+    def shortest(self) -> float:
+        """Two steps, if the times lie on a grid: any shorter period is an alias. Otherwise zero."""
+        cell, regular = self._grid
+        return 2 * cell * regular
+
     @cached_property
     def _cadence(self) -> float:
         """The frequency at which irregular times nearly repeat, as nightly ones do, or zero."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...core.problem import Array
 from ...inputs import check_count, check_level
+from ...model.parameters import Parameter
 from ..fit import Text
 from .averaged import Averaged, LeftOut, Share, leave_out
 from .importance import jump
@@ -122,9 +123,10 @@ class Chains(Averaged):
         ends = "".join(f"{f'{50 * (1 + sign * level):g}%':>13}" for sign in (-1, 1))
         lines = [f"NUTS: {chains} x {draws:,} draws given {len(data.t):,} points", ""]
         lines.append(f"{'parameter':{width}}{'median':>13}{ends}    ESS  R-hat  prior")
-        joint = [target.names[i] for i in target.joint]
+        joint, parameters = [target.names[i] for i in target.joint], self.gp.parameters(data)
         for name, _, _, median, low, high, ess, rhat, prior in frame.itertuples():
             note = (name in joint) * " for its coordinate" + (name in target.defaults) * ", default"
+            note = _within(parameters[name]) + note
             numbers = f"{median:13.6g}{low:13.6g}{high:13.6g}{ess:7.0f}{rhat:7.3f}"
             lines.append(f"{name:{width}}{numbers}  {prior}{note}")
         for name, mean, _, low, high in (
@@ -144,6 +146,12 @@ class Chains(Averaged):
             f"<Chains of {', '.join(self.params)}: {chains} x {draws:,} draws, "
             f"{'' if self.converged else 'not '}converged>"
         )
+
+
+def _within(parameter: Parameter) -> str:
+    low, high = parameter.interval
+    cut = parameter.prior is not None and (low, high) != parameter.prior.support
+    return f" on ({low:g}, {high:g})" * cut
 
 
 def _halves(values: Array) -> Array:

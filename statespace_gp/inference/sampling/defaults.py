@@ -13,7 +13,7 @@ import numpy as np
 
 from ... import priors
 from ...core.problem import Array
-from ...model.parameters import LEVEL, Param, Parameter
+from ...model.parameters import LEVEL, PERIOD, Param, Parameter
 from ...model.scales import Scales
 from ..objective import Objective
 from ..starts import measure
@@ -42,6 +42,10 @@ def default_priors(objective: Objective) -> tuple[dict[str, Param], dict[int, pr
         else:
             prior = _weak(parameter, shift + factor * guesses[name])
         rule = parameter.rule if isinstance(parameter.rule, Param) else Param()
+        if parameter.kind is PERIOD and not rule.bounds:
+            shortest = scales.periods.shortest
+            if 0 < shortest < (parameter.value or math.inf):
+                rule = replace(rule, bounds=(shortest, None))
         rules[name] = replace(rule, value=parameter.value, prior=prior)
     rules |= {twin: rules[first] for twin, first in coordinates.twins.items() if first in rules}
     return rules, joint

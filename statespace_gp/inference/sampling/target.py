@@ -81,7 +81,7 @@ class Target(Objective):
         return draw_parameters(self.gp.kernel, self.coordinates, self.joint, size, rng)
 
     def condition(self, x: Array) -> Posterior:
-        return Posterior(self.model(x), self.solver)
+        return self.model(x)._posterior(self.solver)
 
     def terms(self) -> list[list[int]]:
         """The coordinates of each term of the kernel's sum that has any."""
@@ -115,6 +115,8 @@ class Target(Objective):
         """The best few copies of `x` in which one period is an alias, a multiple or a peak."""
         values, index = self.values(x), self.names.index(name)
         periods = [*scales.periods.relatives(values[name]), *scales.peaks]
+        if shortest := scales.periods.shortest:  # a prior may allow what `fit` would not seek
+            periods += [1 / (abs(2 / shortest + sign / values[name]) or 1.0) for sign in (-1, 1)]
         rows = np.tile(x, (len(periods), 1))
         rows[:, index] = [self.coordinates.vector(values | {name: p})[index] for p in periods]
         rows = rows[np.abs(rows[:, index] - x[index]) > 0.01]
