@@ -1,4 +1,4 @@
-"""Reads a column of numbers as people write them, and notices markers of missing values."""
+"""Reads a column of numbers as people write them."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,13 +28,6 @@ _STYLES = {
     )
     for mark, group in (".,", ",.")
 }
-_NINES = [float("9" * whole + "." + "9" * part) for whole in range(2, 11) for part in range(7)]
-_MARKERS = [
-    *_NINES, *(-x for x in _NINES), -1, -9, -9.9, -9.99, -9.999, 9.999, -999.25, -888, -8888, -7777,
-    32767, -32767, -32768, 65535, 2**31 - 1, -(2**31), 2**32 - 1,
-    *(sign * x for sign in (1, -1) for x in (1e20, 1e30, 1e32, 1e35, 1e36, 1e38, 1e99)),
-]  # fmt: skip
-_FILL = 9.96e36  # netCDF's fill value, and the largest single-precision number, lie beyond this
 
 
 def read_numbers(column: Column, decimal: str | None, others: Sequence[Column] = ()) -> Floats:
@@ -43,15 +35,13 @@ def read_numbers(column: Column, decimal: str | None, others: Sequence[Column] =
 
     Without `decimal`, the mark is found from the column or, if that could go either way, `others`.
     """
-    cells = np.where(column.cells == "", "nan", column.cells)
-    values = None
-    if decimal != "," and {"."} <= _marks(column.sample) and "," not in _hint(column, others):
+    pointed = decimal != "," and "." in _marks(column.sample) and "," not in _hint(column, others)
+    if pointed and "_" not in "".join(column.cells):  # Python would read 1_0 as 10
         with suppress(ValueError):
-            values = cells.astype(np.float64)
-    if values is None:
-        values = _read_spelled(column, decimal, others)
-    column.refuse(np.isinf(values), "is not finite: correct it, or give it to --missing")
-    return values
+            values = np.where(column.cells == "", "nan", column.cells).astype(np.float64)
+            if not np.isinf(values).any():
+                return values
+    return _read_spelled(column, decimal, others)
 
 
 def _read_spelled(column: Column, decimal: str | None, others: Sequence[Column]) -> Floats:
@@ -61,11 +51,11 @@ def _read_spelled(column: Column, decimal: str | None, others: Sequence[Column])
     if len(marks) > 1:
         marks = _hint(column, others) or ({"."} if "," not in "".join(cells) else marks)
     if len(marks) > 1:
-        problem = "may have a decimal comma or a thousands comma: give --decimal , or --decimal ."
-        column.refuse(np.array(["," in cell for cell in cells])[codes], problem)
+        problem = "may have a mark for decimals or for thousands: give --decimal . or --decimal ,"
+        column.refuse(np.array(["," in cell or "." in cell for cell in cells])[codes], problem)
     mark = marks.pop()
     values = np.array([to_number(cell, mark) if cell else math.nan for cell in cells])
-    bad = np.isnan(values) & np.array([bool(cell) for cell in cells])
+    bad = ~np.isfinite(values) & np.array([bool(cell) for cell in cells])
     style = " with a decimal comma" * (mark == ",")
     column.refuse(bad[codes], f"is not a number{style}: correct it, or give it to --missing")
     return values[codes]
@@ -114,44 +104,8 @@ def _hint(column: Column, others: Sequence[Column]) -> set[str]:
     rest = _marks(_plain(cell) for c in others if c.kind == "number" for cell in c.sample)
     if len(rest) == 1:
         return rest
-    # Beside 987, the mark in 1,234 is for thousands.
+    # Beside 987, the mark in 1,234 is for thousands, and that in 1.234 may be.
     hundreds = any(re.fullmatch(r"-?[1-9]\d\d", cell) for cell in cells)
     if hundreds and any(re.fullmatch(r"-?\d[.,]\d\d\d", cell) for cell in cells):
-        return {"."} if "," in "".join(cells) else {","}
+        return {"."} if "," in "".join(cells) else {".", ","}
     return set()
-
-
-def apply_markers(column: Column, values: Floats, given: Sequence[str], series: Any) -> Floats:
-    """Blank the `given` markers, and stop at any other number that looks like one.
-
-    `series` numbers each row's series, or is None.
-    """
-    numbers = [to_number(_plain(marker).replace(",", "."), ".") for marker in given]
-    values = np.where(np.isin(values, numbers), np.nan, values)
-    if "none" in given:
-        return values
-    suspect = np.isin(values, _MARKERS) | (np.abs(values) > _FILL)
-    if not suspect.any():
-        return values
-    rest = pd.Series(np.where(suspect, np.nan, values))
-    commonest = rest[rest != 0].value_counts().to_numpy().max(initial=0)
-    for marker in pd.unique(values[suspect])[:100]:
-        at = values == marker
-        low, high = rest.min(), rest.max()
-        if series is not None and abs(marker) > 99:  # smaller ones turn up by chance
-            low, high = (rest.groupby(series).transform(end).to_numpy() for end in ("min", "max"))
-        gap = np.maximum(low - marker, marker - high)
-        apart = gap > (high - low) * (0.0 if marker <= -99.9 else 0.5 if abs(marker) > 9 else 2.0)
-        only_negative = (marker < 0) & (low >= 0) & (gap > 1)
-        frequent = (
-            abs(marker) > 9 and at.sum() > 3 * max(commonest, 1) and rest.count() > at.sum() / 9
-        )
-        if (found := at & (apart | only_negative | frequent)).any():
-            cell = column.cells[found.argmax()]
-            times = "once" if at.sum() == 1 else f"{at.sum():,} times"
-            column.refuse(
-                found,
-                f"looks like a marker of missing values ({times}): give --missing {cell}, "
-                "or --missing none if it is data",
-            )
-    return values

@@ -24,6 +24,8 @@ MOST_CELLS = 30_000_000
 MOST_COLUMNS = 1000
 
 _NO_SEPARATOR = "\x1f"
+_CELL = "coalesce(trim({0}), '')"
+_LONE_CELL = f"if({{0}} = '', 'NA', {_CELL})"  # a line with only "" is a value, not a blank line
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -48,7 +50,7 @@ class Sheet:
     def line(self, row: int) -> int:
         """The line of the file on which a row starts, counting from 1."""
         below = self.cells[row:]
-        breaks = len(re.findall("\n+", " ".join(below.ravel())))  # inside quotes
+        breaks = len(re.findall("\n+", " ".join(below.ravel()))) if '"' in self.text else 0
         return int(self._lines[max(len(self._lines) - len(below) - breaks, 0)])
 
 
@@ -73,11 +75,16 @@ def read_sheet(path: str, separator: str | None, encoding: str) -> Sheet:
                 comment="",
                 quotechar="" if separator == " " else '"',
                 escapechar="" if separator == " " else '"',
+                allow_quoted_nulls=False,
                 parallel=False,
             )
             check_size(lines, len(relation.columns))
-            trimmed = ", ".join(f"coalesce(trim({name}), '')" for name in relation.columns)
-            columns = relation.project(trimmed).fetchnumpy().values()
+            cell = _LONE_CELL if len(relation.columns) == 1 else _CELL
+            columns = (
+                relation.project(", ".join(map(cell.format, relation.columns)))
+                .fetchnumpy()
+                .values()
+            )
         except duckdb.Error as error:
             raise ValueError(_explain(str(error))) from error
     return Sheet(np.stack([*columns]).T, text)

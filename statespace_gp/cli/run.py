@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .columns import Dataset, read_dataset
 from .commands import COMMANDS, LEVELS, Result, choose_period
+from .dataset import Dataset, read_dataset
 from .output import check_destinations, picture_format, protect, to_csv, write
 
 _MOST_PANELS = 8  # in one picture

@@ -61,6 +61,8 @@ def date_patterns(cell: str) -> dict[str, str]:
     """Each order in which a cell might give a date, such as "dmY", and its `strptime` pattern."""
     if len(cell) > 60:
         return {}
+    if compact := re.fullmatch(r"\d{8}T\d{6}(Z?)", cell):
+        return {"Ymd": "%Y%m%dT%H%M%S" + "%z" * bool(compact[1])}
     clock = _CLOCK.search(cell)
     date = cell[: clock.start()] if clock else cell
     shape, template = "", ""

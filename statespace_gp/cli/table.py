@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from .reader import MOST_COLUMNS, Cells, Sheet, check_size
+from .reader import Cells, Sheet, check_size
 from .spelling import Kind, kind_of, usual_kind
 
 Rows = NDArray[np.intp]
 
 TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt|totale|totaal)\b", re.I)
+_JOINED = re.compile(r"([;\t|])[-+]?\d")
 _SAMPLE = 100  # cells from which a column's kind is judged
 _MOST_ABOVE = 5000  # rows before the data
 
@@ -91,59 +91,68 @@ def spread(values: NDArray[Any]) -> NDArray[Any]:
 
 def find_columns(sheet: Sheet, missing: Collection[str], notes: list[str]) -> list[Column]:
     """The columns of the data rows, named from any header."""
-    cells, filled = sheet.cells, sheet.cells != ""
-    comment = np.isin(cells[:, 0].astype("U1"), ["#", "%"])
-    for row in np.flatnonzero(comment & filled[:, 1:].any(1)):  # an id such as #12 is no comment
-        kinds = {kind_of(cell) for cell in cells[row, 1:]}
-        comment[row] = cells[row, 0][1:2] in " #" or not kinds & {"number", "date"}
-    rows = np.flatnonzero(filled.any(1) & ~comment)
-    if not len(rows):
+    filled, comment = (sheet.cells != "").any(1), _comments(sheet.cells)
+    if not len(rows := np.flatnonzero(filled & ~comment)):
         raise ValueError("the file has no rows of data")
-    late = spread(rows[len(rows) // 2 :])
-    aligned = (
-        np.mean([not filled[row, 1:].any() and len(cells[row, 0].split()) > 1 for row in late])
-        > 0.5
-    )
-    cells = (
-        _split_at_blanks(cells[rows], len(cells[late[len(late) // 2], 0].split()))
-        if aligned
-        else cells[rows]
-    )
+    cells = sheet.cells[rows]
+    late = spread(cells[len(cells) // 2 :])
+    fields = int(np.median([1 if any(row[1:]) else len(row[0].split()) for row in late]))
+    if aligned := fields > 1:
+        cells = _split_at_blanks(cells, fields)
 
     first, end = _find_data(cells, missing)
     above = [list(row) for row in cells[:first]]
-    if not above and rows[0] and comment[rows[0] - 1]:  # a header written as a comment
-        header = [sheet.cells[rows[0] - 1, 0].lstrip("#% "), *sheet.cells[rows[0] - 1, 1:]]
-        header = " ".join(header).split() if aligned else header
-        above = [header] * bool(sum(map(bool, header)) == (cells[first] != "").sum() > 1)
-    if aligned:  # a name stands over its column only if there is one for each
-        above = [row for row in above if sum(map(bool, row)) == (cells[first] != "").sum()]
+    if commented := not above and rows[0] and comment[rows[0] - 1]:  # it may be the header
+        opening, *rest = sheet.cells[rows[0] - 1]
+        header = [opening.lstrip("#% "), *rest]
+        above = [" ".join(header).split() if aligned else header]
+    if aligned or commented:  # such words are names only if there is one for each column
+        above = [row for row in above if _width(row) == _width(cells[first]) > 1]
+    if not all(re.fullmatch(r"[-+]?\d*", cell) for cell in cells[first]):  # not a split 1,5
+        above = [row for row in above if any(row[1:]) or _width(cells[first]) == 1]  # no titles
+
+    if first > len(above) or first > 1:
+        notes.append(f"The data start at line {sheet.line(rows[first])}.")
     if end < len(cells):
         notes.append(f"Skipped the text from line {sheet.line(rows[end])} on.")
-    if cells.shape[1] == 1 and (blank := (~filled[rows[first] : rows[end - 1]].any(1)).sum()):
+    if cells.shape[1] == 1 and (blank := (~filled[rows[first] : rows[end - 1]]).sum()):
         notes.append(f"Skipped blank lines ({blank:,}). Write NA for a missing value.")
 
-    headers = _rank_headers(above)
-    columns = []
-    for j in range(cells.shape[1]):
+    headers, columns = sorted(above[-3:], key=_merit)[::-1], []
+    for j, own in enumerate(cells[first:end].T):
         names = tuple(row[j] for row in headers if j < len(row) and row[j])
-        columns.append(Column(j + 1, names, cells[first:end, j], rows[first:end], sheet, missing))
-    columns = [column for column in columns if column.names or column.sample]
+        column = Column(j + 1, names, own, rows[first:end], sheet, missing)
+        columns += [column] if column.names or column.sample else []
     _check_widths(columns, aligned)
     _check_total(columns)
     return columns
 
 
+def _width(row: Iterable[str]) -> int:
+    return sum(map(bool, row))
+
+
+def _comments(cells: Cells) -> NDArray[np.bool_]:
+    """Which rows are comments. One that starts with an id such as #12 is not."""
+    comment = np.isin(cells[:, 0].astype("U1"), ["#", "%"])
+    for row in np.flatnonzero(comment):
+        opening, *rest = cells[row]
+        data = any(kind_of(cell) in ("number", "date") for cell in rest)
+        comment[row] = not data or opening[1:2] in " #" or kind_of(opening[1:]) == "date"
+    return comment
+
+
 def _split_at_blanks(cells: Cells, width: int) -> Cells:
     """Make columns of a table that has no separator. Overlong rows keep their ends whole."""
+    check_size(len(cells), width)
     lines = cells[:, 0].copy()
     for row in np.flatnonzero((cells[:, 1:] != "").any(1)):
         lines[row] = ",".join(filter(None, cells[row]))
-    most = min(width + 2, MOST_COLUMNS)
-    check_size(len(lines), width)
-    table = pd.DataFrame([line.replace('"', "").split(None, most) for line in lines], dtype=object)
-    split: Cells = table.to_numpy(na_value="")
-    return split
+    rows = [line.replace('"', "").split(None, width + 2) for line in lines]
+    longest = max(map(len, rows))
+    for fields in rows:
+        fields += [""] * (longest - len(fields))
+    return np.array(rows, object)
 
 
 def _find_data(cells: Cells, missing: Collection[str]) -> tuple[int, int]:
@@ -180,6 +189,10 @@ def _find_data(cells: Cells, missing: Collection[str]) -> tuple[int, int]:
     first = min(top, key=faults) if first is None else first
     while first and not wordy(first - 1):
         first -= 1
+    if cells.shape[1] == 1 and first > 1 and re.search(r"\b\d", cells[first - 1, 0]):
+        first -= 1  # "about 3" under a name is a value
+    while len(typed) > 1 and first < len(cells) - 1 and set(reading(first)) == {"missing"}:
+        first += 1  # dashes under the names
     # A header may have numbers among its names, as in "date,2023,2024".
     if not first and len(typed) > 1 and not re.search(r"\d", cells[0, typed[0]]) and len(cells) > 1:
         first = int(reading(0)[0] == "text" or not cells[0, typed[0]])
@@ -189,24 +202,20 @@ def _find_data(cells: Cells, missing: Collection[str]) -> tuple[int, int]:
     return first, end
 
 
-def _rank_headers(above: list[list[str]]) -> list[list[str]]:
-    """The rows that name columns, likeliest first: beside the names may be groups and units."""
-
-    def merit(row: list[str]) -> tuple[int, int, int]:
-        units = sum(cell[0] in "([" or fold(cell) in ("unit", "units", "-") for cell in row if cell)
-        times = any(re.search(r"date|time|year|month|day", cell, re.I) for cell in row)
-        return len(set(row) - {""}) - units, times, sum(map(len, row))
-
-    rows = [row for row in above[-3:] if sum(map(bool, row)) > 1 or row is above[-1]]
-    return sorted(rows, key=merit)[::-1]
+def _merit(row: list[str]) -> tuple[int, bool, int]:
+    """How likely a header row is to hold the names, and not their groups or units."""
+    units = sum(cell[0] in "([" or fold(cell) in ("unit", "units", "-") for cell in row if cell)
+    timed = any(re.search(r"date|time|year|month|day", cell, re.I) for cell in row)
+    return len(set(row) - {""}) - units, timed, sum(map(str.isalpha, "".join(row)))
 
 
 def _check_widths(columns: list[Column], aligned: bool) -> None:
     """Refuse rows whose cells have slipped into the wrong columns."""
     for column in columns:
-        joined = [bool(re.search(r"\d[;\t|][-+\d]", cell)) for cell in column.sample]
-        if joined and np.mean(joined) > 0.5:
-            column.fail(np.argmax(column.cells != ""), "holds several cells: give --sep")
+        joined = [found[1] for cell in column.sample if (found := _JOINED.search(cell))]
+        if 2 * len(joined) > len(column.sample):
+            separator = "tab" if joined[0] == "\t" else repr(joined[0])
+            column.refuse(column.cells != "", f"holds several cells: give --sep {separator}")
     last, named = columns[-1], any(column.names for column in columns)
     filled = last.cells != ""
     if not last.names and last.kind == "number" and (named or filled.mean() < 0.5):

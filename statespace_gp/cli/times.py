@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .numbers import Floats, apply_markers, read_numbers
+from .markers import apply_markers
+from .numbers import Floats, read_numbers
 from .spelling import MONTHS, QUARTER, WEEK, date_patterns
 from .table import Column
 
@@ -32,8 +33,10 @@ def read_times(
     for part in columns:
         part.refuse(part.cells == "", "gives no time: fill it in or, for a total, delete the row")
     if len(columns) > 1:
-        if column.kind == "number" and columns[1].kind != "clock" and "%" not in (style or ""):
-            return _from_parts(columns, options.decimal)
+        if column.kind == "number" and "%" not in (style or ""):
+            if columns[1].kind != "clock":
+                return _from_parts(columns, options.decimal)
+            return read_times(columns[:1], table, options, notes) + _times_of_day(columns[1])
         column = replace(
             column,
             cells=np.add.reduce([part.cells + " " for part in columns[:-1]]) + columns[-1].cells,
@@ -41,10 +44,17 @@ def read_times(
     if "%" in (style or ""):
         return _by_pattern(column, style)
     if column.kind == "clock":
-        return _times_of_day(column)
+        times = _times_of_day(column)
+        back = np.append(False, times[1:] < times[:-1])
+        column.refuse(back, "is earlier than the time above it: add a column of dates")
+        return times
     if column.kind != "number" and style not in ("number", *_EPOCHS):
         return _from_text(column, style, notes)
     if style not in ("number", *_EPOCHS) and (pattern := _disguised_pattern(column)):
+        if pattern == "%Y.%m":  # a spreadsheet writes October as .1
+            column = replace(
+                column, cells=np.array([c.ljust(7, "0") for c in column.cells], object)
+            )
         return _by_pattern(column, pattern)
     values = read_numbers(column, options.decimal, table)
     column.refuse(np.isnan(apply_markers(column, values, options.missing, None)), "gives no time")
@@ -92,16 +102,16 @@ def _from_numbers(column: Column, values: Floats, style: str | None) -> Any:
 
 def _disguised_pattern(column: Column) -> str | None:
     """The pattern of dates that look like numbers: 20240131, 202401, 2024.01 or 01.2024."""
-    year, month, cells = r"(1[89]|20)\d\d", "(0[1-9]|1[0-2])", column.sample
+    year, month, cells = r"(1[89]|20)\d\d", "(0[1-9]|1[0-2])", [*column.cells[:12], *column.sample]
     forms = {
         rf"{year}{month}((0[1-9]|[12]\d|3[01])([0-2]\d([0-5]\d){{0,2}})?)?": _COMPACT.get(
             len(cells[0])
         ),
-        rf"{year}\.{month}": "%Y.%m",
+        rf"{year}\.({month}|1)": "%Y.%m",
         rf"{month}\.{year}": "%m.%Y",
     }
     for form, pattern in forms.items():
-        if all(re.fullmatch(form, cell) and len(cell) == len(cells[0]) for cell in cells):
+        if all(re.fullmatch(form, cell) for cell in cells):
             return pattern
     return None
 
@@ -144,8 +154,6 @@ def _times_of_day(column: Column) -> Any:
     cells = [cell + ":00" * (cell.count(":") == 1) for cell in column.cells]
     times = pd.to_timedelta(cells, errors="coerce")
     column.refuse(times.isna() | [cell[-1].isalpha() for cell in column.cells], "is not like 13:30")
-    back = np.append(False, times[1:] < times[:-1])
-    column.refuse(back, "is earlier than the time above it: add a column of dates")
     return times
 
 
@@ -161,6 +169,7 @@ def _convert(cells: Any, pattern: str) -> Any:
         dates = pd.to_datetime(cells, format=pattern, errors="coerce", utc="%z" in pattern)
     except re.error as error:
         raise ValueError(f"--time-format {pattern} is not a usable pattern") from error
+    dates = dates.where(~pd.Index(cells, object).isin(["now", "today"]))  # pandas reads these
     if "%y" in pattern:  # strptime's century starts in 1969, which is late for data
         dates = dates.where(dates.year < 2050, dates - pd.DateOffset(years=100))
     return dates
@@ -183,7 +192,10 @@ def _from_text(column: Column, style: str | None, notes: list[str]) -> Any:
     patterns = date_patterns(distinct[0])
     problem = "is not a date like the others: correct it, or give --time-format"
     if not patterns:
-        column.fail(0, "is not a date or number that can be read: give --time or --time-format")
+        column.fail(
+            0,
+            "cannot be read as a time: give --time-format, another --time or --time none",
+        )
     orders = [order for order in patterns if order in _ORDERS.get(style or "", ())] or [*patterns]
     readings = {order: _read_in_order(distinct, order) for order in orders}
     best = min(readings.values(), key=lambda dates: dates.isna().sum())
@@ -200,7 +212,7 @@ def _from_text(column: Column, style: str | None, notes: list[str]) -> Any:
         order = even[0]
         notes.append(f"Read the dates as {patterns[order]}, the only way that spaces them evenly.")
     dates = readings[order]
-    if order == "by" and len(dates) > 1 and dates[0].month == dates[1].month:
+    if order == "by" and (np.diff(dates.month) == 0).any():
         column.fail(0, "may give a day or a year: add the year, or give --time-format")
     if dates.tz is not None:
         dates = _restore_zone(dates, distinct)

@@ -8,7 +8,7 @@ import pytest
 
 from statespace_gp.cli import main
 from statespace_gp.cli.arguments import parse
-from statespace_gp.cli.columns import read_dataset
+from statespace_gp.cli.dataset import read_dataset
 
 
 @dataclass
