@@ -95,6 +95,8 @@ def _arguments(value: Any) -> dict[str, Any]:
         return {"parts": value.parts, "name": value.name}
     if isinstance(value, tuple):
         return dict(value._asdict())  # type: ignore[attr-defined]
+    if isinstance(value, approximate.FromFunction):
+        value = value.without_function()
     arguments = {f.name: getattr(value, f.name) for f in fields(value) if f.init}
     if isinstance(value, Term):
         for key, parameter in value.own_parameters().items():
@@ -104,8 +106,6 @@ def _arguments(value: Any) -> dict[str, Any]:
                 arguments[stem][int(index)] = parameter.setting
             else:
                 arguments[stem] = parameter.setting
-    if isinstance(value, approximate.FromFunction):
-        del arguments["function"]
     if isinstance(value, Data):
         arguments["name"] = _plain(value.name)
     return arguments

@@ -12,8 +12,10 @@ import numpy as np
 
 from ..core.problem import Array
 from ..inputs import Data, Design, join
+from ..kernels import Kernel
+from ..kernels.approximate.derivatives import settled_moments
 from ..solvers import Kalman, Points, Process, Solver
-from ..solvers.base import State, by_group
+from ..solvers.base import Signal, State, by_group
 from .signals import whole_signal
 
 LATEST = 1000  # rows that set the step of a forecast, and that its plot shows
@@ -79,6 +81,22 @@ class History:
         if self._follows(points):
             return Kalman(self.latest.reordered(slice(0)), self.process.kernel, self.state)
         return self.solver
+
+    def derivative(self, points: Points, signal: Signal, order: int) -> tuple[Array, Array]:
+        """Its means and variances, for which approximate kernels may need closer forms."""
+        process = self.process
+
+        def predict(kernel: Kernel) -> tuple[Array, Array]:
+            if kernel is not process.kernel and self.pieces is None:
+                raise ValueError(
+                    "an approximate kernel needs the data to check its derivatives, and this "
+                    "posterior has forgotten them: give the kernel a tol, such as 1e-10"
+                )
+            solver = self.solver_for(points) if kernel is process.kernel else self.solver
+            return solver.predict(process._replace(kernel=kernel), points, [signal], order)
+
+        parts = [process.parts[i] for i in signal.parts if self.kind is Kalman]
+        return settled_moments(process.kernel, parts, predict)
 
     def expect(self, new: Data) -> tuple[Array, Array]:
         """The mean and variance of each new observation, in time order."""

@@ -94,7 +94,9 @@ class Posterior(Criticism):
     def _moments(self, points: Points, signals: list[Signal], derivative: int = 0) -> Any:
         if not len(points.t):
             return np.empty((2, len(signals), 0))
-        return self._history.solver_for(points).predict(self._process, points, signals, derivative)
+        if derivative:
+            return self._history.derivative(points, *signals, order=derivative)
+        return self._history.solver_for(points).predict(self._process, points, signals)
 
     def predict(
         self,
@@ -121,7 +123,8 @@ class Posterior(Criticism):
         signal = self._signal(component)
         if derivative != 0:
             self._history.latest.axis.require_time("derivative")
-            check_derivative(derivative, self._process, signal, self._signals, observed)
+            given = self._process._replace(kernel=self.gp.kernel)  # whatever form the noise chose
+            check_derivative(derivative, given, signal, self._signals, observed)
         labels, points = self._points(t, bool(signal.regressors), **described)
         if derivative and points.design.exposure is not None:
             points = Points(

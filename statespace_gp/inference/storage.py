@@ -137,7 +137,7 @@ def _stream(gp: GP, latest: Data, entries: dict[str, Any]) -> History:
     """The state belongs to the matrices that made it, and another machine might fit others."""
     fitted = (Approximant(list(blocks), error) for blocks, error in entries["approximants"])
     leaves = (
-        k._using(next(fitted)) if isinstance(k, Approximate) else k for k in gp.kernel.leaves()
+        k.using(next(fitted)) if isinstance(k, Approximate) else k for k in gp.kernel.leaves()
     )
     kernel, state = gp.kernel._with_leaves(leaves), entries["state"]
     size = sum(len(block.drift) for block in kernel.blocks())

@@ -14,19 +14,21 @@ from ..matern import Matern12, Matern32, Matern52, Matern72
 from ..radial import Radial
 from .kernel import Approximate, check_number
 from .ladder import Ladder
+from .pade import GaussianLadder
 
 _EXACT = {0.5: Matern12, 1.5: Matern32, 2.5: Matern52, 3.5: Matern72}
 
 
 @lru_cache(maxsize=256)
-def _shared_ladder(correlation: Callable[..., Array], *shape: float) -> Ladder:
-    return Ladder(partial(correlation, *shape))
+def _shared_ladder(kind: type[Ladder], correlation: Callable[..., Array], *shape: float) -> Ladder:
+    return kind(partial(correlation, *shape))
 
 
 class _Family(Approximate, Radial):
     """Kernels of one shape share their approximants, which are computed when first needed."""
 
     _shape_names: ClassVar[tuple[str, ...]] = ()
+    _ladder_kind: ClassVar[type[Ladder]] = Ladder
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -46,7 +48,7 @@ class _Family(Approximate, Radial):
 
     @property
     def _ladder(self) -> Ladder:
-        return _shared_ladder(self._correlation, *self._shape)
+        return _shared_ladder(self._ladder_kind, self._correlation, *self._shape)
 
     def covariance(self, lag: Array) -> Array:
         with np.errstate(over="ignore"):
@@ -68,6 +70,8 @@ class SquaredExponential(_Family):
     >>> SquaredExponential(1.0, 2.0, tol=1e-4).error_bound < 1e-4
     True
     """
+
+    _ladder_kind = GaussianLadder
 
     @staticmethod
     def _correlation(r: Array) -> Array:
@@ -97,6 +101,10 @@ class Matern(_Family):
 
     nu: float = field(kw_only=True)
     _shape_names = ("nu",)
+
+    @property
+    def approximate(self) -> bool:  # type: ignore[override]
+        return self.tol is None and self.nu not in _EXACT
 
     def blocks(self) -> list[Block]:
         if self.nu not in _EXACT:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import field
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -73,9 +74,17 @@ class Approximate(Term):
         if not self.approximate:
             return self
         found = self._ladder.choose(noise, self.sigma**2, self.lengthscale, t)
-        return self._using(found.stretched(self._ladder.target.scale))
+        return self.using(found.stretched(self._ladder.target.scale))
 
-    def _using(self, approximant: Approximant) -> Kernel:
+    def forms(self) -> Iterator[Approximant]:
+        """The ever closer approximants that it may use. With a `tol`, it has no such choice."""
+        if self.approximate:
+            yield from (
+                found.stretched(self._ladder.target.scale) for found in self._ladder.forms()
+            )
+
+    def using(self, approximant: Approximant) -> Self:
+        """A copy with this state-space form."""
         return self._changed(_approximant=approximant)
 
 
@@ -92,24 +101,26 @@ class FromFunction(Approximate):
         Their `error_bound`.
     time_scale : float
         The lag by which the function has made half of its fall.
+    spares : nested tuples
+        (matrices, error) for each of the `forms`, in a kernel that has lost its function.
     """
 
     function: Function | None = field(default=None, kw_only=True, repr=False)
     matrices: Any = field(default=(), kw_only=True, repr=False)
     error: float = field(default=0.0, kw_only=True, repr=False)
     time_scale: float = field(default=1.0, kw_only=True, repr=False)
+    spares: Any = field(default=(), kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.matrices:
-            blocks = [(np.array(F, float), np.array(h, float)) for F, h in self.matrices]
-            found = Approximant(blocks, self.error)
+            found = Approximant.of(self.matrices, self.error)
         elif callable(self.function):
             found = self._approximant
             vars(self)["time_scale"] = self._ladder.target.scale
         else:
             raise TypeError(f"function must be callable, got {self.function!r}")
-        vars(self).update(vars(self._using(found)))
+        vars(self).update(vars(self.using(found)))
 
     @cached_property
     def _ladder(self) -> Ladder:
@@ -120,16 +131,27 @@ class FromFunction(Approximate):
     def approximate(self) -> bool:  # type: ignore[override]
         return self.tol is None and self.function is not None
 
-    def _using(self, approximant: Approximant) -> Kernel:
-        matrices = tuple(
-            (tuple(map(tuple, F.tolist())), tuple(h.tolist())) for F, h in approximant.blocks
-        )
-        return self._changed(_approximant=approximant, matrices=matrices, error=approximant.error)
+    def forms(self) -> Iterator[Approximant]:
+        yield from super().forms()
+        yield from (Approximant.of(*spare) for spare in self.spares)
+
+    def using(self, approximant: Approximant) -> Self:
+        matrices, error = approximant.plain()
+        return self._changed(_approximant=approximant, matrices=matrices, error=error)
+
+    def without_function(self) -> Self:
+        """A copy that holds only numbers. Smooth paths keep every form, for their derivatives."""
+        if self.function is None:
+            return self
+        forms = self.forms() if self._ladder.target.derivatives() else ()
+        return self._changed(function=None, spares=tuple(found.plain() for found in forms))
 
     def covariance(self, lag: Array) -> Array:
-        r = np.ravel(lag / self.lengthscale)
-        values = self._ladder.target.correlation(r) if self.function else self._approximant(r)
-        return self.sigma**2 * values.reshape(lag.shape)
+        if self.function is None:
+            correlation: Function = min([self._approximant, *self.forms()], key=lambda a: a.error)
+        else:
+            correlation = self._ladder.target.correlation
+        return self.sigma**2 * correlation(np.ravel(lag / self.lengthscale)).reshape(lag.shape)
 
     def propose(self, scales: Scales) -> dict[str, float]:
         return {"sigma": scales.amplitude(), "lengthscale": scales.duration() / self.time_scale}

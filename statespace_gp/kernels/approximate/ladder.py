@@ -7,12 +7,13 @@ about that times the root of the number of points.
 """
 
 import math
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from ...core.problem import Array
-from ...model.tracing import Number
+from ...model.tracing import Number, Symbol
 from .cascade import Lags
 from .search import Approximant, approximate
 from .target import Function, Target
@@ -37,6 +38,16 @@ class Ladder:
             self._fitted[tol] = approximate(self.target, tol)
         return self._fitted[tol]
 
+    def forms(self) -> Iterator[Approximant]:
+        """The rungs that have more states, and much less error, than the last one given."""
+        last = Approximant([], math.inf)
+        for tol in RUNGS:
+            found = self.fitted(tol)
+            if found.states > last.states and found.error < last.error / 5:
+                yield (last := found)
+            if found.exact or found.error > tol:
+                return
+
     def choose(self, noise: Number, variance: Number, stretch: Number, t: Array) -> Approximant:
         """The first rung that is accurate enough for sorted times `t`. Numbers may be symbols."""
         distinct = t[np.diff(t, prepend=-math.inf) > 0]
@@ -52,15 +63,24 @@ class Ladder:
             tried.append((tolerated, tol))
             if self.fitted(tol).error > tol:
                 break
+        # Exact data would lure a noise that is being learned into these slow forms, without end.
+        reserves = [] if isinstance(noise, Symbol) else self._reserves(len(distinct))
+        for least, build in reserves:
+            if noise >= least * variance:
+                return build()
         tolerated, tol = min(tried)
         if noise >= tolerated * variance:
             return self.fitted(tol)
+        least = min([tolerated, *(need for need, _ in reserves)]) * len(t) / len(distinct)
         raise ValueError(
-            f"the kernel's closest state-space form has a relative error of "
-            f"{self.fitted(tol).error:.1e}, which would distort the results at these times: it "
-            f"needs noise of at least {math.sqrt(tolerated):.1e} times the kernel's sigma. Give "
-            "the model more noise, use solver='dense', or accept an error by passing tol"
+            "the kernel's closest state-space form would distort the results at these times: it "
+            f"needs noise of at least {math.sqrt(least):.1e} times the kernel's sigma. Give the "
+            "model more noise, use solver='dense', or accept an error by passing tol"
         )
+
+    def _reserves(self, count: int) -> list[tuple[float, Callable[[], Approximant]]]:
+        """Forms beyond the last rung, each after the noise variance it needs at `count` times."""
+        return []
 
     def _need(self, tol: float, spacing: int, size: int) -> Array:
         """The least noise variances for the wanted and the tolerated distortion, on a grid of

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,6 +29,15 @@ class Approximant(NamedTuple):
     blocks: list[tuple[Array, Array]]
     error: float
     exact: bool = False  # whether the target is itself Markov
+
+    @classmethod
+    def of(cls, matrices: Any, error: float) -> "Approximant":
+        return cls([(np.array(F, float), np.array(h, float)) for F, h in matrices], error)
+
+    def plain(self) -> tuple[Any, float]:
+        """The arguments of `of`, as nested tuples of floats."""
+        blocks = ((tuple(map(tuple, F.tolist())), tuple(h.tolist())) for F, h in self.blocks)
+        return tuple(blocks), self.error
 
     @property
     def states(self) -> int:

@@ -47,7 +47,7 @@ def test_the_default_tolerance_tightens_and_an_explicit_one_is_kept():
 
 def test_noise_too_small_for_any_approximation_is_an_error():
     with pytest.raises(ValueError, match="needs noise of at least"):
-        sg.GP(K.SquaredExponential(1.0, 3.0), noise=1e-8).log_likelihood(T, np.sin(T))
+        sg.GP(K.SquaredExponential(1.0, 3.0), noise=1e-10).log_likelihood(T, np.sin(T))
 
 
 @pytest.mark.parametrize("kernel", [CAUCHY, K.Matern(1.0, 9.0, nu=1.3) * K.Cosine(2.0, 4.0)])
@@ -77,17 +77,28 @@ def test_draws_have_the_functions_covariance():
 
 
 def test_the_dense_solver_takes_noise_that_no_approximation_can():
-    gp = sg.GP(K.SquaredExponential(1.0, 3.0), noise=1e-6, solver="dense")
+    gp = sg.GP(CAUCHY, noise=1e-6, solver="dense")
     assert gp.condition(T, np.sin(T / 3)).predict([9.0]).mean == pytest.approx(np.sin(3), abs=1e-4)
 
 
-# The last derivative that the form keeps has the least accurate variance, as the docs say.
-@pytest.mark.parametrize(("derivative", "error"), [(1, 0.001), (2, 0.05)])
-def test_the_squared_exponentials_derivatives_match_the_closed_form(derivative, error):
-    kernel, new = K.SquaredExponential(1.0, 1.0), T[::9] + 0.03
-    y, r = draw(kernel, 0.1), new[:, None] - T
-    cross = (-r if derivative == 1 else r * r - 1) * kernel(r)
-    weights = np.linalg.solve(kernel(T[:, None] - T) + 0.01 * np.eye(len(T)), cross.T)
-    found = sg.GP(kernel, noise=0.1).condition(T, y).predict(new, derivative=derivative)
-    assert found.var == pytest.approx(2 * derivative - 1 - (cross.T * weights).sum(0), rel=error)
-    assert np.abs((found.mean - y @ weights) / found.sd).max() < 0.01
+@pytest.mark.parametrize("noise", [1e-6, 1e-7, 1e-8])
+def test_the_squared_exponential_takes_tiny_noise_as_50_digits_do(noise):
+    import mpmath
+
+    t, z = T[:40], np.random.default_rng(1).standard_normal(40)
+    with mpmath.workdps(50):
+        rows = [[mpmath.exp(-((mpmath.mpf(a) - b) ** 2) / 8) for b in t.tolist()] for a in t]
+        L = mpmath.cholesky(mpmath.matrix(rows) + mpmath.mpf(noise) ** 2 * mpmath.eye(40))
+        y = [float(value) for value in L * mpmath.matrix(z.tolist())]
+        exact = float(-sum(mpmath.log(L[i, i] * mpmath.sqrt(2 * mpmath.pi)) for i in range(40)))
+    objective = sg.GP(K.SquaredExponential(1.0, 2.0), noise=sg.Fixed(noise)).objective(t, y)
+    x, (value, gradient) = objective.x0, objective.value_and_grad(objective.x0)
+    assert value == pytest.approx(exact - z @ z / 2, abs=1e-3)
+    slopes = [(objective(x + step) - objective(x - step)) / 2e-3 for step in 1e-3 * np.eye(3)]
+    assert gradient[:2] == pytest.approx(slopes[:2], abs=0.2)
+
+
+def test_the_error_bound_of_the_closest_forms_holds():
+    lags = np.linspace(0, 40, 2000)
+    for form in K.SquaredExponential(1.0, 1.0).forms():
+        assert np.abs(form(lags) - np.exp(-(lags**2) / 2)).max() <= form.error

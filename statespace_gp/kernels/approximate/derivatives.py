@@ -1,0 +1,61 @@
+"""Predicts derivatives from approximants that are close enough for them.
+
+A derivative magnifies the errors at high frequencies, so the form that suits the values may not
+suit it. Each approximate term is tightened in turn, until that no longer changes the answer.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from ...core.problem import Array
+from ..base import Kernel
+from .kernel import Approximate
+
+Moments = tuple[Array, Array]  # means and variances
+
+_SETTLED = 0.005  # of each variance; a mean may move by twice this share of its sd
+
+
+def settled_moments(
+    kernel: Kernel, parts: Iterable[Kernel], predict: Callable[[Kernel], Moments]
+) -> Moments:
+    """What `predict` gives once the approximate terms in `parts` of the kernel are tight enough."""
+    wanted = [leaf for part in parts for leaf in part.leaves()]
+    leaves, moments = list(kernel.leaves()), predict(kernel)
+    for i, (name, leaf) in enumerate(kernel.named_leaves().items()):
+        if not (isinstance(leaf, Approximate) and any(leaf is other for other in wanted)):
+            continue
+        change = 0.0
+        for form in _rivals(leaf):
+            found = predict(kernel._with_leaves(iter([*leaves[:i], form, *leaves[i + 1 :]])))
+            change = _change(moments, found)
+            if form.state_dim > leaf.state_dim:
+                leaves[i], moments = form, found
+            if change <= _SETTLED:
+                break
+        if change > _SETTLED:
+            raise ValueError(
+                f"this derivative of {name!r} is beyond its state-space forms: the two closest "
+                f"differ by {change:.1%}. Choose a smoother kernel or a lower derivative, or "
+                "accept an error by passing tol"
+            )
+    return moments
+
+
+def _rivals(leaf: Approximate) -> Iterator[Approximate]:
+    """The tighter forms of a kernel or, if it has none, the looser one that came before it."""
+    before = None
+    for loose, tight in pairwise(leaf.forms()):
+        before = loose if tight.states <= leaf.state_dim else None
+        if before is None:
+            yield leaf.using(tight)
+    if before is not None:
+        yield leaf.using(before)
+
+
+def _change(old: Moments, new: Moments) -> float:
+    variance = np.maximum(new[1], 1e-300)
+    shifts = np.abs(new[0] - old[0]) / np.sqrt(variance) / 2, np.abs(new[1] - old[1]) / variance
+    return float(np.max(shifts, initial=0.0))
