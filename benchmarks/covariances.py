@@ -20,6 +20,24 @@ FUNCTIONS = {
 }
 
 
+SPECTRA = {
+    "Kaimal's turbulence": lambda f: (1 + 6 * f) ** (-5 / 3),
+    "Gaussian line, width 0.1%": lambda f: np.exp(-0.5 * ((f - 3) / 0.003) ** 2),
+    "Resonance, quality 10,000": lambda f: 1 / ((f * f - 1) ** 2 + f * f / 1e8),
+}
+
+
+def spherical(t):
+    return np.where(t < 1, 1 - 1.5 * t + 0.5 * t**3, 0.0)
+
+
+def spectra():
+    for name, density in SPECTRA.items():
+        build = partial(K.from_spectrum, density)
+        kernel, seconds = build(), best_times({"": build}, rounds=2, budget=0)[""]
+        yield name, kernel.state_dim, f"{kernel.error_bound:.1e}", duration(seconds)
+
+
 def approximations():
     for name, (function, tol, most) in FUNCTIONS.items():
         build = partial(K.from_covariance, function, tol)
@@ -31,7 +49,8 @@ def approximations():
 
 def against_dense(n):
     t = np.sort(np.random.default_rng(0).uniform(0, n / 10, n))
-    for name, (kernel, _, _) in list(FUNCTIONS.items())[:3]:
+    kernels = {name: kernel for name, (kernel, _, _) in list(FUNCTIONS.items())[:3]}
+    for name, kernel in (kernels | {"Spherical": K.from_covariance(spherical)}).items():
         for noise in 0.1, 0.001:
             gp = sg.GP(kernel, noise=noise)
             dense = gp.with_options(solver="dense")
@@ -56,6 +75,7 @@ def expansions(n):
 
 def main(quick=False):
     print_table(["Function", "tol", "States", "Error", "Built in", "Target"], approximations())
+    print_table(["Spectrum, default tol", "States", "Error", "Built in"], spectra())
     n = 500 if quick else 2000
     header = ["Default kernel", "Noise", "States", "Log-likelihood error", f"Time, n = {n:,}"]
     print_table([*header, "Dense"], against_dense(n))

@@ -27,6 +27,8 @@ from ..inputs.units import Unit
 from ..kernels import Product, Sum, Term, approximate, arma, structural
 from ..likelihoods import Likelihood
 from ..model.parameters import Fixed, Param
+from ..realization.kernel import Realized
+from ..realization.realization import Realization
 from ..solvers.base import State
 from .fit import Rival
 from .gp import GP
@@ -35,6 +37,7 @@ _CLASSES: dict[str, Any] = {
     cls.__name__: cls
     for cls in (
         *(GP, Fixed, Param, Sum, Product, Rival, State),
+        *(Realized, Realization),
         *(Data, Design, Schema, Column, TimeAxis, InputAxis, Clock, Unit),
         *(
             value

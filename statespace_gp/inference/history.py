@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from ..core.problem import Array
 from ..inputs import Data, Design, join
 from ..kernels import Kernel
-from ..kernels.approximate.derivatives import settled_moments
+from ..kernels.approximate.derivatives import agree, has_forms, settle
 from ..solvers import Kalman, Points, Process, Solver
 from ..solvers.base import Signal, State, by_group
 from .signals import whole_signal
@@ -86,17 +86,24 @@ class History:
         """Its means and variances, for which approximate kernels may need closer forms."""
         process = self.process
 
-        def predict(kernel: Kernel) -> tuple[Array, Array]:
-            if kernel is not process.kernel and self.pieces is None:
-                raise ValueError(
-                    "an approximate kernel needs the data to check its derivatives, and this "
-                    "posterior has forgotten them: give the kernel a tol, such as 1e-10"
-                )
-            solver = self.solver_for(points) if kernel is process.kernel else self.solver
+        def predict(solver: Solver, kernel: Kernel) -> tuple[Array, Array]:
             return solver.predict(process._replace(kernel=kernel), points, [signal], order)
 
-        parts = [process.parts[i] for i in signal.parts if self.kind is Kalman]
-        return settled_moments(process.kernel, parts, predict)
+        moments = predict(self.solver_for(points), process.kernel)
+        parts = [process.parts[i] for i in signal.parts]
+        if self.kind is not Kalman or not has_forms(parts):
+            return moments
+        if self.pieces is not None:
+            return settle(process.kernel, parts, partial(predict, self.solver), moments)
+        # The state is tied to its form, which can only be checked on the latest data.
+        recent = partial(predict, Kalman(self.latest, process.kernel))
+        loose = recent(process.kernel)
+        if not agree(loose, settle(process.kernel, parts, recent, loose)):
+            raise ValueError(
+                "this derivative needs a closer form of the kernel, but the posterior has "
+                "forgotten its data: give the kernel a tol, such as 1e-10"
+            )
+        return moments
 
     def expect(self, new: Data) -> tuple[Array, Array]:
         """The mean and variance of each new observation, in time order."""

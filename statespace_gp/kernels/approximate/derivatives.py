@@ -18,12 +18,21 @@ Moments = tuple[Array, Array]  # means and variances
 _SETTLED = 0.005  # of each variance; a mean may move by twice this share of its sd
 
 
-def settled_moments(
-    kernel: Kernel, parts: Iterable[Kernel], predict: Callable[[Kernel], Moments]
+def has_forms(parts: Iterable[Kernel]) -> bool:
+    """Whether any of their terms has a choice of state-space forms."""
+    leaves = (leaf for part in parts for leaf in part.leaves())
+    return any(isinstance(leaf, Approximate) and any(leaf.forms()) for leaf in leaves)
+
+
+def agree(old: Moments, new: Moments) -> bool:
+    return _change(old, new) <= _SETTLED
+
+
+def settle(
+    kernel: Kernel, parts: Iterable[Kernel], predict: Callable[[Kernel], Moments], moments: Moments
 ) -> Moments:
-    """What `predict` gives once the approximate terms in `parts` of the kernel are tight enough."""
-    wanted = [leaf for part in parts for leaf in part.leaves()]
-    leaves, moments = list(kernel.leaves()), predict(kernel)
+    """Improve on `moments`, which is predict(kernel), by tightening the terms in its `parts`."""
+    leaves, wanted = list(kernel.leaves()), [leaf for part in parts for leaf in part.leaves()]
     for i, (name, leaf) in enumerate(kernel.named_leaves().items()):
         if not (isinstance(leaf, Approximate) and any(leaf is other for other in wanted)):
             continue
@@ -31,7 +40,7 @@ def settled_moments(
         for form in _rivals(leaf):
             found = predict(kernel._with_leaves(iter([*leaves[:i], form, *leaves[i + 1 :]])))
             change = _change(moments, found)
-            if form.state_dim > leaf.state_dim:
+            if form.state_dim > leaf.state_dim and change > _SETTLED / 10:
                 leaves[i], moments = form, found
             if change <= _SETTLED:
                 break

@@ -20,7 +20,7 @@ _EXACT = {0.5: Matern12, 1.5: Matern32, 2.5: Matern52, 3.5: Matern72}
 
 
 @lru_cache(maxsize=256)
-def _shared_ladder(kind: type[Ladder], correlation: Callable[..., Array], *shape: float) -> Ladder:
+def _shared_ladder(kind: Any, correlation: Callable[..., Array], *shape: float) -> Ladder:
     return kind(partial(correlation, *shape))
 
 

@@ -24,7 +24,8 @@ _FACTORIALS = np.cumprod(np.maximum(_POWERS, 1.0))
 _TO_TAYLOR = _NODES ** _POWERS[:, None] @ _QUADRATURE.T / _FACTORIALS[:, None]
 _AT_ENDS = legendre.legvander(np.array([-1.0, 1.0]), _TERMS - 1).T
 _PER_OCTAVE = 512  # frequencies at which to look for peaks
-_OCTAVES = 90  # on each side of frequency 1
+_OCTAVES = (90, 330)  # on each side of frequency 1; the wider range is for heavy tails
+_TAIL = 1e-9  # the variance in an octave at either end, over that in the fullest
 _MOST_PANELS = 2000
 
 
@@ -68,19 +69,26 @@ def _bisect(
     return Panels(table[:, 0], table[:, 1], table[:, 2:])
 
 
+def _scan(density: Function) -> tuple[Array, Array]:
+    """Frequencies over a range that holds the variance, and the density times each."""
+    for octaves in _OCTAVES:
+        f = 2.0 ** ((np.arange(-octaves * _PER_OCTAVE, octaves * _PER_OCTAVE) + 0.4) / _PER_OCTAVE)
+        with np.errstate(over="ignore"):
+            mass = f * evaluate(density, f)
+        known = np.flatnonzero(np.isfinite(mass))
+        if not known.size or not (peak := np.abs(mass[known]).max()) > 0:
+            raise ValueError("function must be positive at some frequency between 1e-27 and 1e27")
+        if mass[known[[0, -1]]].max() <= _TAIL * peak:
+            break
+    # Formulas break down at the extremes, as 0 / 0 and as inf * 0.
+    return f[known[0] : known[-1] + 1], mass[known[0] : known[-1] + 1]
+
+
 class FourierTransform:
     """k(tau) = the integral over f > 0 of density(f) cos(2 pi f tau). It keeps only numbers."""
 
     def __init__(self, density: Function, angular: bool) -> None:
-        f = 2.0 ** (
-            (np.arange(-_OCTAVES * _PER_OCTAVE, _OCTAVES * _PER_OCTAVE) + 0.4) / _PER_OCTAVE
-        )
-        mass = f * evaluate(density, f)
-        known = np.flatnonzero(np.isfinite(mass))
-        if not known.size or not np.abs(mass[known]).max() > 0:
-            raise ValueError("function must be positive at some frequency between 1e-27 and 1e27")
-        # Formulas break down at the extremes, as 0 / 0 and as inf * 0.
-        f, mass = f[known[0] : known[-1] + 1], mass[known[0] : known[-1] + 1]
+        f, mass = _scan(density)
         lowest, peak = f[0], np.abs(mass[np.isfinite(mass)]).max()
 
         def checked(x: Array) -> Array:
@@ -93,7 +101,7 @@ class FourierTransform:
             return values
 
         checked(f[~((mass >= 0) & (mass < math.inf))])
-        if max(mass[0], mass[-1]) > 1e-9 * peak:
+        if max(mass[0], mass[-1]) > _TAIL * peak:
             raise ValueError(
                 "function must have a finite integral, which is the variance, but falls too slowly "
                 f"towards frequency {'zero' if mass[0] > mass[-1] else 'infinity'}"

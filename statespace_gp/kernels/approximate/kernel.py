@@ -148,7 +148,7 @@ class FromFunction(Approximate):
 
     def covariance(self, lag: Array) -> Array:
         if self.function is None:
-            correlation: Function = min([self._approximant, *self.forms()], key=lambda a: a.error)
+            correlation: Any = min([self._approximant, *self.forms()], key=lambda a: a.error)
         else:
             correlation = self._ladder.target.correlation
         return self.sigma**2 * correlation(np.ravel(lag / self.lengthscale)).reshape(lag.shape)

@@ -85,9 +85,11 @@ class Target:
 
     def _check_definite(self, lags: Array) -> None:
         if (high := np.abs(values := self.correlation(lags)) > 1 + _SLACK).any():
+            hint = ". If that is rounding in its formula, use an asymptotic form at long lags"
             raise ValueError(
                 f"function is no covariance: it is {self.variance:.7g} at lag 0, but "
                 f"{values[high][0] * self.variance:.7g} at lag {lags[high][0]:g}"
+                + (hint if lags[high][0] > 1e6 * self.scale else "")
             )
         index = np.arange(96)
         for step in 3.0 ** np.arange(-6, 6):

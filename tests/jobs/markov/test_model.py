@@ -166,3 +166,12 @@ def test_models_that_are_not_stationary_are_refused():
             sg.from_statsmodels(results)
     with pytest.raises(TypeError, match="fit"):
         sg.from_statsmodels(VAR(GROWTH))
+
+
+def test_a_fit_of_a_realized_kernel_can_be_saved(tmp_path):
+    model = sg.realize([1.25, 0.5, 0.0, 0.0])
+    fit = sg.GP(model.kernel()).fit(model.sample(100, rng=0))
+    fit.save(tmp_path / "fit")
+    loaded = sg.load(tmp_path / "fit")
+    assert loaded.gp.kernel == fit.gp.kernel
+    assert_allclose(loaded.forecast(2).mean, fit.forecast(2).mean)

@@ -40,8 +40,13 @@ def test_a_smooth_component_has_its_derivative_beside_a_rough_one():
 def test_a_derivative_that_cannot_be_checked_is_refused_unless_a_tolerance_is_given():
     with pytest.raises(ValueError, match="'matern' is beyond its state-space forms"):
         sg.GP(K.Matern(1.0, 1.0, nu=1.1), noise=0.1).condition(T, Y).predict(NEW, derivative=1)
-    with pytest.raises(ValueError, match="forgotten them: give the kernel a tol"):
-        sg.GP(GAUSSIAN, noise=0.1).condition(T, Y).forget().predict([41.0], derivative=1)
+    whole = sg.GP(GAUSSIAN, noise=0.01).condition(T, Y)
+    slopes = [post.predict([41.0], derivative=1).var for post in (whole, whole.forget())]
+    assert slopes[0] == pytest.approx(slopes[1], rel=0.005)
+    with pytest.raises(ValueError, match="forgotten its data: give the kernel a tol"):
+        sg.GP(K.Matern(1.0, 1.0, nu=1.3), noise=0.1).condition(T, Y).forget().predict(
+            [41.0], derivative=1
+        )
     explicit = sg.GP(K.SquaredExponential(1.0, 1.0, tol=1e-10), noise=0.1).condition(T, Y)
     assert explicit.forget().predict([41.0], derivative=1).var < 1
 

@@ -14,6 +14,10 @@ LAGS = np.append(0.0, np.geomspace(1e-9, 1e7, 500))
     [
         (lambda f: 4 / (1 + (math.tau * f) ** 2), lambda t: np.exp(-t)),
         (lambda f: math.tau * 1e6 * math.exp(-math.tau * 1e6 * f), lambda t: 1 / (1 + t**2 / 1e12)),
+        (
+            lambda f: f**-0.8 * np.exp(-math.tau * f) * math.tau**0.2 / math.gamma(0.2),
+            lambda t: ((1 - 1j * t) ** -0.2).real,
+        ),
         (lambda f: f < 1, lambda t: np.sinc(2 * t)),
         (lambda f: (2 / f) ** 0.5 * np.exp(-math.tau * f), lambda t: ((1 - 1j * t) ** -0.5).real),
         (
