@@ -19,7 +19,9 @@ _TOLERANCE = 1e-10  # relative, of a quantile's tail probability
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Mixture(Prediction):
-    """A mixture of Gaussians at each time. `mean`, `var` and `interval` are the mixture's own.
+    """A mixture at each time. `mean`, `var` and `interval` are the mixture's own.
+
+    For `interval`, a member that is not Gaussian counts as the Gaussian with the same interval.
 
     Attributes
     ----------
@@ -34,11 +36,12 @@ class Mixture(Prediction):
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
         """The interval (low, high) that holds the fraction `level`, with equal tails."""
         tail, ends = (1 - check_level(level)) / 2, np.empty((2, len(self)))
+        members = [matching(member, level) for member in self.members]
         size = max(_AT_ONCE // len(self.members), 1)
         for first in range(0, len(self), size):
             own = slice(first, first + size)
-            means = np.array([member.mean[own] for member in self.members])
-            sds = np.sqrt([member.var[own] for member in self.members])
+            means = np.array([mean[own] for mean, _ in members])
+            sds = np.sqrt([var[own] for _, var in members])
             for end, sign in zip(ends, (1, -1), strict=True):
                 end[own] = sign * _lower_quantile(sign * means, sds, self.weights, tail)
         return ends[0], ends[1]
@@ -55,11 +58,27 @@ def mix(members: Sequence[Prediction], weights: Any = None) -> Mixture:
     """
     weights = np.ones(len(members)) if weights is None else np.array(weights, float)
     weights /= weights.sum()
-    first, pairs = members[0], list(zip(weights, members, strict=True))
-    mean = first.mean + sum(w * (member.mean - first.mean) for w, member in pairs)
-    var = sum(w * (member.var + (member.mean - mean) ** 2) for w, member in pairs)
-    own = {"members": tuple(members), "weights": weights}
-    return Mixture(first.t, mean, var, first.name, first.history, **own)  # type: ignore[arg-type]
+    first, (mean, var) = members[0], moments(members, weights)
+    return Mixture(
+        first.t, mean, var, first.name, first.history, members=tuple(members), weights=weights
+    )
+
+
+def moments(members: Sequence[Any], weights: Array) -> tuple[Array, Array]:
+    """The mean and variance of a mixture of anything that has a `mean` and a `var`."""
+    pairs = list(zip(weights, members, strict=True))
+    mean = np.asarray(sum(weight * member.mean for weight, member in pairs))
+    with np.errstate(invalid="ignore"):
+        var = sum(weight * (member.var + (member.mean - mean) ** 2) for weight, member in pairs)
+    return mean, np.where(np.isinf(mean), np.inf, var)
+
+
+def matching(prediction: Prediction, level: float) -> tuple[Array, Array]:
+    """The mean and variance of the Gaussian that has the same interval at this level."""
+    if type(prediction) is Prediction:
+        return prediction.mean, prediction.var
+    low, high = prediction.interval(level)
+    return (low + high) / 2, ((high - low) / (2 * ndtri((1 - level) / 2))) ** 2
 
 
 def _lower_quantile(means: Array, sds: Array, weights: Array, tail: float) -> Array:

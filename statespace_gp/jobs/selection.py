@@ -136,18 +136,19 @@ def compare_models(
         own = {column: given[column] for column in columns} if columns else None
         own = X if len(columns) == len(given) else own
         targets[name] = Target(gp, t, y, yerr, described | {"X": own})
+    _check_comparable(targets)
 
     rng, hidden = np.random.default_rng(rng), None if progress is None else not progress
     shares, scores, densities = {}, [], []
     bar = tqdm(targets, "models", disable=hidden, delay=0 if progress else 2, leave=False)
     for name in bar:
-        target, data = targets[name], targets[name].solver.data
+        target = targets[name]
         try:
             value, error, draws = evidence(target, 5 * DRAWS, rng)
         except ValueError as cause:
             raise ValueError(f"in the model {name!r}, {cause}") from cause
         shares[name] = Share(1.0, target, draws)
-        scores.append((value + completion(_typical(target), data, data.y), error))
+        scores.append((value + completion(_typical(target), target.solver), error))
         densities.append(leave_out(shares[name]).log_density)
     found = _tabulate(list(shares), *np.transpose(scores), np.array(densities))
     near = found.log_evidence > found.log_evidence.max() - _MATTERS
@@ -155,6 +156,30 @@ def compare_models(
         message = f"the evidence of {rough} is rough: there may be many modes, so tighten priors"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
     return ModelComparison(shares, found, weights)
+
+
+def _check_comparable(targets: Mapping[str, Target]) -> None:
+    """Refuse densities beside probabilities, and flat coefficients that cannot be completed."""
+
+    def outcome(target: Target) -> tuple[str, Any]:
+        likelihood, data = target.gp.likelihood, target.solver.data
+        if likelihood is None or likelihood.noisy:
+            return "real values", None
+        flat = target.gp.kernel.diffuse, data.schema.columns
+        return f"{type(likelihood).__name__} outcomes", likelihood.classes and (likelihood, flat)
+
+    (first, (kind, classes)), *others = ((name, outcome(own)) for name, own in targets.items())
+    for name, (other_kind, other_classes) in others:
+        if other_kind != kind:
+            raise ValueError(
+                f"{first!r} takes y for {kind} and {name!r} for {other_kind}, so their scores "
+                "cannot be compared"
+            )
+        if other_classes != classes:
+            raise ValueError(
+                f"{first!r} and {name!r} differ in their classes, trend or regressors. With "
+                "Categorical, their diffuse likelihoods cannot be compared"
+            )
 
 
 def _tabulate(names: list[str], values: Array, errors: Array, densities: Array) -> pd.DataFrame:

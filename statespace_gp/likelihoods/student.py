@@ -13,7 +13,7 @@ import numpy as np
 from ..core.jit import entry
 from ..core.problem import Array
 from ..inputs import Design, check_level
-from ..model.parameters import Fixed, Kind, Parameter, read_parameter
+from ..model.parameters import Fixed, Kind, Param, Parameter, read_parameter
 from .base import NEGLIGIBLE, Likelihood, Normal, Tilt, log_gamma_rule
 
 _DF = Kind(lambda scales: scales.between(3, 10), 0.5, 1000.0)
@@ -96,7 +96,9 @@ class StudentT(Likelihood):
 
     def with_values(self, values: Mapping[str, Any]) -> StudentT:
         other = copy.copy(self)
-        vars(other)["df"] = values.get(_NAME, self.df)
+        if isinstance(df := values.get(_NAME, self.df), Fixed | Param):
+            vars(other)["_rule"], df = df, df.value
+        vars(other)["df"] = df
         return other
 
     def arguments(self) -> dict[str, Any]:

@@ -143,7 +143,7 @@ def test_stacking_finds_the_shares_of_a_mixture():
 
 def test_a_value_that_alone_sets_a_coefficient_is_scored_in_no_model():
     gp = known(K.Matern32(Fixed(1.0), Fixed(5.0)))
-    table = sg.compare_models(gp, T, Y, X={"spike": T == T[9]}, keep="matern32").table
+    table = sg.compare_models(gp, T, Y, X={"spike": np.arange(80) == 9}, keep="matern32").table
     assert_allclose(table.loo["matern32"], np.delete(gp.condition(T, Y).loo().log_density, 9).sum())
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,11 +15,11 @@ from ...core.problem import Array
 from ...inputs import Data, Schema, TimeUnit, check_count
 from ...inputs.checks import is_pandas
 from ...inputs.design import Column, table
-from ..criticism import Residuals
-from ..mixture import Mixture, mix
+from ..mixture import mix
 from ..posterior import Component, Posterior, plot_times
 from ..prediction import Components, Prediction
 from ..signals import named_signals
+from .pooling import pool, pool_left_out
 from .target import Target
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 DRAWS = 200
+_LOO_DRAWS = 500
 _FEWEST_DRAWS = 20
 _MOST_NUMBERS = 10_000_000  # draws times points, unless `draws` asks for more
 _NEGLIGIBLE = 1e-4  # a model's weight
@@ -49,17 +50,6 @@ class Share(NamedTuple):
         return list(named_signals(self.target.gp.kernel, self.data.schema))
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class LeftOut(Residuals):
-    """`Residuals` whose densities are those of mixtures, and not of Gaussians."""
-
-    _log_density: Array = field(repr=False)
-
-    @property
-    def log_density(self) -> Array:
-        return self._log_density
-
-
 class Averaged:
     """The methods of a `Posterior`, with the parameters integrated out.
 
@@ -73,6 +63,11 @@ class Averaged:
         columns = {c.name: c for share in shares for c in share.data.schema.columns}
         self._columns = list(columns)
         self._names = list(dict.fromkeys(name for share in shares for name in share.names))
+        self._regressors = [name for share in shares for name in share.data.schema.regressors]
+
+    def _labels(self, names: list[str]) -> list[str]:
+        """The names to report even if no likely model has them. Classes give theirs a suffix."""
+        return [] if getattr(self._shares[0].target.gp.likelihood, "classes", None) else names
 
     @property
     def data(self) -> Data:
@@ -135,7 +130,7 @@ class Averaged:
         *,
         draws: int | None = None,
         **described: Any,
-    ) -> Mixture:
+    ) -> Prediction:
         """As `Posterior.predict`."""
 
         def call(posterior: Posterior, **own: Any) -> Prediction:
@@ -143,9 +138,9 @@ class Averaged:
                 return posterior.predict(t, observed, present, derivative, **own)
             first = [next(iter(posterior.gp.kernel.components()))]
             signal, total = (posterior.predict(t, flag, first, **own) for flag in (False, observed))
-            return Prediction(signal.t, 0 * signal.mean, total.var - signal.var)
+            return replace(signal, mean=np.zeros(signal.mean.shape), var=total.var - signal.var)
 
-        found = mix(*self._each(call, draws, described))
+        found = pool(*self._each(call, draws, described))
         if component is None:
             return found
         name = component if isinstance(component, str) else " + ".join(component)
@@ -153,9 +148,9 @@ class Averaged:
 
     def forecast(
         self, horizon: int | TimeUnit, *, draws: int | None = None, **described: Any
-    ) -> Mixture:
+    ) -> Prediction:
         """As `Posterior.forecast`."""
-        return mix(*self._each(lambda p, **own: p.forecast(horizon, **own), draws, described))
+        return pool(*self._each(lambda p, **own: p.forecast(horizon, **own), draws, described))
 
     def components(
         self, t: Any = None, *, draws: int | None = None, **described: Any
@@ -169,7 +164,8 @@ class Averaged:
         )
         labels = next(iter(found[0].values())).t
         zeros = np.zeros(len(labels))
-        absent = {name: Prediction(labels, zeros, zeros, name) for name in self._names}
+        names = [*self._labels(self._names), *(name for own in found for name in own)]
+        absent = {name: Prediction(labels, zeros, zeros, name) for name in names}
         return Components(
             {name: mix([own.get(name, absent[name]) for own in found], weights) for name in absent}
         )
@@ -178,18 +174,17 @@ class Averaged:
         """As `Posterior.coefficients`."""
         import pandas as pd
 
-        names = dict.fromkeys(k for share in self._shares for k in share.data.schema.regressors)
         if not self._columns:
             raise ValueError("there are no coefficients, because the data had no X")
-        index = pd.Index(list(names), name="regressor")
-
-        def call(posterior: Posterior) -> Prediction:
-            mean, sd = values = np.zeros((2, len(index)))
-            if own := list(posterior.data.schema.regressors):
-                values[:, index.get_indexer(own)] = posterior.coefficients().to_numpy()[:, :2].T
-            return Prediction(index, mean, sd**2)
-
-        return mix(*self._each(call, draws, {})).to_frame(level)
+        absent = pd.DataFrame(columns=["mean", "sd"], dtype=float)
+        found, weights = self._each(
+            lambda p: p.coefficients() if p.data.schema.columns else absent, draws, {}
+        )
+        names = [*self._labels(self._regressors), *(name for own in found for name in own.index)]
+        index = pd.Index(dict.fromkeys(names), name="regressor")
+        filled = (own.reindex(index, fill_value=0.0).to_numpy().T for own in found)
+        members = [Prediction(index, own[0], own[1] ** 2) for own in filled]
+        return mix(members, weights).to_frame(level)
 
     def log_predictive(
         self, t: Any, y: Any = None, yerr: Any = None, *, draws: int | None = None, **described: Any
@@ -221,7 +216,7 @@ class Averaged:
             posterior, own = share.target.condition(x), self._own(share, described)
             if (present := self._present(posterior, component)) == []:
                 absent = self.predict(t, observed, component, draws=1, **described)
-                paths.append(np.zeros(len(absent)))
+                paths.append(np.zeros(absent.mean.shape))
             else:
                 paths.append(
                     posterior.sample(t, None, rng, observed=observed, component=present, **own)
@@ -233,25 +228,16 @@ class Averaged:
         data = self.data
         data.axis.require_time("plot")
         if data.schema.columns:
-            return replace(self.predict(), history=data).plot(ax, level)
+            return self._curve(None, None).plot(ax, level)
         on_grid = any(share.target.gp.kernel.spacing for share in self._shares)
-        return self.predict(plot_times(data, on_grid), group=group).plot(ax, level)
+        return self._curve(plot_times(data, on_grid), group).plot(ax, level)
+
+    def _curve(self, labels: Any, group: Any) -> Prediction:
+        return pool(*self._each(lambda posterior: posterior._curve(labels, group), None, {}))
 
 
-def leave_out(share: Share, draws: int | None = None) -> LeftOut:
-    """Predict each value from the others, by reweighting draws that have seen it.
-
-    The weights are the reciprocals of its densities, cut at sqrt(draws) times their mean.
-    """
-    found, _ = Averaged([share])._each(lambda posterior: posterior.loo(), draws, {})
-    first, seen = found[0], found[0].var < math.inf
-    with np.errstate(invalid="ignore"):
-        logs = np.where(seen, [own.log_density for own in found], 0.0)
-    weights = np.exp(logs.min(axis=0) - logs)
-    weights = np.minimum(weights, math.sqrt(len(found)) * weights.mean(axis=0))
-    weights /= weights.sum(axis=0)
-    pairs = list(zip(weights, found, strict=True))
-    mean = sum(w * own.mean for w, own in pairs)
-    var = sum(w * (own.var + (own.mean - mean) ** 2) for w, own in pairs)
-    density = np.where(seen, logsumexp(logs, axis=0, b=weights), -math.inf)
-    return LeftOut(first.t, mean, var, first.name, first.history, y=first.y, _log_density=density)
+def leave_out(share: Share, draws: int | None = None) -> Any:
+    """One model's predictions of each value from the others."""
+    most = max(min(_LOO_DRAWS, _MOST_NUMBERS // len(share.data.t)), _FEWEST_DRAWS)
+    count = most if draws is None else draws
+    return pool_left_out(Averaged([share])._each(lambda posterior: posterior.loo(), count, {})[0])

@@ -12,7 +12,7 @@ from ...core.problem import Array
 from ...inputs import check_count, check_level
 from ...model.parameters import Parameter
 from ..fit import Text
-from .averaged import Averaged, LeftOut, Share, leave_out
+from .averaged import Averaged, Share, leave_out
 from .importance import jump
 from .nuts import extra, sample
 from .predictive import Replicates, posterior_predictive
@@ -87,7 +87,7 @@ class Chains(Averaged):
             self.params, sample_stats=statistics, observed_data=observed
         )
 
-    def loo(self, *, draws: int | None = None) -> LeftOut:
+    def loo(self, *, draws: int | None = None) -> Any:
         """As `Posterior.loo`, but the parameters have not seen the value either."""
         return leave_out(self._shares[0], draws)
 

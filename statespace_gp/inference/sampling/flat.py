@@ -18,7 +18,7 @@ import numpy as np
 
 from ...core.problem import Array
 from ...inputs import Data
-from ...solvers.base import by_group
+from ...solvers.base import Solver, by_group
 from ..objective import Objective
 
 if TYPE_CHECKING:
@@ -38,9 +38,12 @@ def columns(data: Data, order: int, scale: Array | float = 1.0) -> Array:
     return powers if X is None else np.hstack([powers, X])
 
 
-def completion(gp: GP, data: Data, values: Array) -> float:
-    """What makes a diffuse log-likelihood a log density. `values` are on the signal's scale."""
-    B = columns(data, gp.kernel.diffuse, gp.process(data).scale)
+def completion(gp: GP, solver: Solver) -> float:
+    """What makes a diffuse log-likelihood a log density."""
+    B, values = (
+        columns(solver.guide, gp.kernel.diffuse, gp.process(solver.data).scale),
+        solver.guide.y,
+    )
     if not B.size:
         return 0.0
     basis, root = np.linalg.qr(B)
@@ -53,7 +56,7 @@ def completion(gp: GP, data: Data, values: Array) -> float:
 
 def leverage(objective: Objective, mean: str) -> float:
     """How many times less the data say about a mean, because the columns nearly hold it."""
-    data = objective.solver.data
+    data = objective.solver.guide
     if data.design.X is None:
         return 1.0
     members = np.ones(len(data.t))

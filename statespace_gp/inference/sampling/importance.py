@@ -16,12 +16,11 @@ from ...core.problem import Array
 from .target import Target
 
 _FREEDOM = 7.0
-_BATCH = 1500
 _MOST_ROUNDS = 12
-_MOST_BATCHES = 12
+_MOST_DRAWS = 20_000
 _MOST_TRIES = 3  # each with the modes that the heaviest draws of the last led to
 _GOOD_SHARE = 0.5  # of a batch: an effective size at which the proposal is left alone
-_ENOUGH = 1500  # effective draws
+_ENOUGH = 1200  # effective draws
 _MOST_JUMPS = 24
 _MOVES = 4  # accepted jumps for each draw, on average
 
@@ -78,6 +77,10 @@ class Evidence(NamedTuple):
     draws: Array
 
 
+def _batch(target: Target) -> int:
+    return 200 * len(target.names)
+
+
 def _effective(log_weights: Array) -> float:
     return float(1 / (softmax(log_weights) ** 2).sum()) if log_weights.max() > -math.inf else 0.0
 
@@ -103,7 +106,7 @@ def adapt(target: Target, rng: np.random.Generator) -> Proposal:
     proposal, points, weights = _first(target, rng), [], []
     for rounds in range(_MOST_ROUNDS):
         wide = proposal.defended()
-        x = wide.sample(_BATCH, rng)
+        x = wide.sample(_batch(target), rng)
         logs = target.folded(x) - wide.log_density(x)
         if not (size := _effective(logs)):
             continue
@@ -113,7 +116,7 @@ def adapt(target: Target, rng: np.random.Generator) -> Proposal:
         weights.append(softmax(logs) * _effective(logs))
         for _ in range(3):
             proposal = proposal.refitted(np.vstack(points[-3:]), np.hstack(weights[-3:]))
-        if size > _GOOD_SHARE * _BATCH and rounds:
+        if size > _GOOD_SHARE * len(x) and rounds:
             break
     return proposal.defended()
 
@@ -121,8 +124,8 @@ def adapt(target: Target, rng: np.random.Generator) -> Proposal:
 def _weigh(target: Target, proposal: Proposal, rng: np.random.Generator) -> tuple[Array, Array]:
     """Draws and their log weights: enough of them, if that is within the budget."""
     points, logs = [], np.empty(0)
-    while len(points) < _MOST_BATCHES and not (points and _effective(logs) > _ENOUGH):
-        points.append(x := proposal.sample(_BATCH, rng))
+    while len(logs) < _MOST_DRAWS and not (points and _effective(logs) > _ENOUGH):
+        points.append(x := proposal.sample(_batch(target), rng))
         logs = np.append(logs, target.folded(x) - proposal.log_density(x))
     return np.vstack(points), logs
 

@@ -12,6 +12,10 @@ from ...core.problem import Array
 from ...inputs import Data, Labels, check_count, check_level, read_axis
 from ...inputs.checks import is_pandas
 from ...model.coordinates import Coordinates
+from ...solvers import SOLVERS, Process, Solver
+from ...solvers.base import by_group
+from ...solvers.latent import latent_processes, scales
+from ..history import History
 from ..posterior import Posterior
 from .flat import columns
 from .prior import draw_parameters
@@ -56,7 +60,7 @@ class Replicates:
     t : ndarray or pandas.Index, shape (m,)
     draws : ndarray, shape (size, m)
         Given data, they are observations at the same rows, with noise and `yerr`. Given only
-        times, they are the signal.
+        times, they are the signal. Classes are numbered from 0.
     params : dict of str to ndarray, shape (size,)
         The parameters that were drawn.
     source : {"prior", "posterior"}
@@ -136,28 +140,51 @@ class Replicates:
         )
 
 
-def _observe(posterior: Posterior, data: Data, rng: np.random.Generator) -> Array:
-    """Draw a value for each row, with its noise and its error."""
-    path = posterior.sample(None, None, rng, observed=True)
-    if data.variance is not None:
-        path[data.position] += np.sqrt(data.variance) * rng.standard_normal(len(data.t))
-    return path
+def _observe(process: Process, data: Data, paths: Array, rng: np.random.Generator) -> Array:
+    """Draw each row's value, given latent paths of shape (latents, n) in time order."""
+    if likelihood := process.likelihood:
+        values = likelihood.draw(scales(process, data), paths, rng)
+        if likelihood.classes:
+            values = (values[:, None] == likelihood.labels).argmax(axis=1)
+    else:
+        errors = 0.0 if data.variance is None else data.variance
+        values = rng.normal(paths[0], np.sqrt(by_group(process.noise, data.observed) ** 2 + errors))
+    return values[np.argsort(data.position)].astype(float)
 
 
-def _simulate(target: Target, data: Data, gp: GP, rng: np.random.Generator) -> Array:
+def _simulate(gp: GP, solver: Solver, rng: np.random.Generator) -> Array:
     """A new series. A flat prior has no draws, so it copies the data's least-squares fit."""
-    blank = type(target.solver)(data.reordered(slice(0)), gp.kernel)
-    path = _observe(Posterior(gp, blank, prior=True), data, rng)
-    basis = np.linalg.qr(columns(data, gp.kernel.diffuse, gp.process(data).scale))[0]
-    path[data.position] += basis @ ((data.y - path[data.position]) @ basis)
-    return path
+    guide, process = solver.guide, gp.process(solver.data)
+    blank = SOLVERS[gp.solver](guide.reordered(slice(0)), gp.kernel)
+    latents = latent_processes(process) if gp.likelihood else [process]
+    priors = (Posterior(gp, History.of(blank, own, prior=True)) for own in latents)
+    paths = np.array([prior.sample(rng=rng)[guide.position] for prior in priors])
+    basis = np.linalg.qr(columns(guide, gp.kernel.diffuse, process.scale))[0]
+    return _observe(process, solver.data, paths + (guide.y - paths) @ basis @ basis.T, rng)
 
 
-def _observed(data: Data) -> Data:
-    """The same data without their missing rows."""
+def _repeat(gp: GP, solver: Solver, rng: np.random.Generator) -> Array:
+    """New observations of a draw of the same signal."""
+    paths = gp._posterior(solver).sample(rng=rng)[solver.data.position]
+    return _observe(gp.process(solver.data), solver.data, np.atleast_2d(paths.T), rng)
+
+
+def _replicate(
+    target: Target,
+    params: dict[str, Array],
+    size: int,
+    draw: Callable[[GP, Solver, np.random.Generator], Array],
+    source: str,
+    rng: np.random.Generator,
+) -> Replicates:
+    """A series at the observed rows for each draw of the parameters."""
+    data = target.solver.data
     rows = np.sort(data.position)
     own = {"labels": data.labels[rows], "design": data.design.take(rows)}
-    return replace(data, rows=rows.searchsorted(data.position), **own)
+    data = replace(data, rows=rows.searchsorted(data.position), **own)
+    solver = target.gp._solver(data)
+    draws = np.array([draw(gp, solver, rng) for gp in _models(target.gp, params, size)])
+    return Replicates(data.labels, draws, params, source, data)
 
 
 def prior_predictive(
@@ -174,9 +201,7 @@ def prior_predictive(
     size, rng = check_count(size, "size"), np.random.default_rng(rng)
     if y is not None or is_pandas(t, "Series") or is_pandas(t, "DataFrame"):
         target = Target(gp, t, y, yerr, described)
-        params, data = target.draw_prior(size, rng)[0], _observed(target.solver.data)
-        paths = [_simulate(target, data, model, rng) for model in _models(target.gp, params, size)]
-        return _gather(data, paths, params, "prior")
+        return _replicate(target, target.draw_prior(size, rng)[0], size, _simulate, "prior", rng)
     if given := [name for name, value in ({"yerr": yerr} | described).items() if value is not None]:
         raise ValueError(f"{given[0]} describes data, so pass y too")
     coordinates = Coordinates(gp.parameters())
@@ -194,18 +219,9 @@ def posterior_predictive(
     target: Target, x: Sequence[Array], fresh: bool, rng: np.random.Generator
 ) -> Replicates:
     """Carry out `Chains.posterior_predictive`."""
-    data = _observed(target.solver.data)
-    solver, models = type(target.solver)(data, target.gp.kernel), map(target.model, x)
-    if fresh:
-        paths = [_simulate(target, data, gp, rng) for gp in models]
-    else:
-        paths = [_observe(Posterior(gp, solver), data, rng) for gp in models]
-    return _gather(data, paths, target.coordinates.values(list(np.transpose(x)))[0], "posterior")
+    params = target.coordinates.values(list(np.transpose(x)))[0]
+    return _replicate(target, params, len(x), _simulate if fresh else _repeat, "posterior", rng)
 
 
 def _models(gp: GP, params: dict[str, Array], size: int) -> list[GP]:
     return [gp.with_values({k: float(v[i]) for k, v in params.items()}) for i in range(size)]
-
-
-def _gather(data: Data, paths: list[Array], params: dict[str, Array], source: str) -> Replicates:
-    return Replicates(data.labels, np.array(paths), params, source, data)
