@@ -1,4 +1,4 @@
-"""Splines against scipy, components against statsmodels, and the cost of streaming."""
+"""Splines, components and several inputs against their peers, and the cost of streaming."""
 
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -30,7 +30,7 @@ def _spline_row(n: int, lam: float | None, criterion: str, target: int | None) -
     from scipy.interpolate import make_smoothing_spline
 
     t, y = _curve(n)
-    calls = {"ours": lambda: sg.smoothing_spline(t, y, lam, criterion=criterion).predict().mean}
+    calls = {"ours": lambda: sg.smoothing_spline(t, y, lam, criterion=criterion)(t)}
     if target:
         calls["scipy"] = lambda: make_smoothing_spline(t, y, lam=lam)(t)
     times = best_times(calls, rounds=2)
@@ -68,6 +68,25 @@ def _components_row(n: int) -> list[str]:
     ratio = times["peer"] / times["ours"]
     each = [f"{1e9 * seconds / n:,.0f} ns" for seconds in times.values()]
     return [f"{n:,}", *each, f"{ratio:.1f}x", f"10x: {verdict(ratio >= 10)}", f"{gap:.0e}"]
+
+
+def _inputs_row(n: int, count: int) -> list[str]:
+    """The likelihood and its gradient, with a lengthscale for each input."""
+    from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+
+    rng, lengthscales = np.random.default_rng(n), [2.0] * count
+    x = rng.standard_normal((n, count))
+    y = np.sin(2 * x[:, 0]) + 0.1 * rng.standard_normal(n)
+    ours = sg.GP(K.SquaredExponential(1.0, lengthscales), 0.1, solver="dense").objective(x, y)
+    kernel = 1.0 * kernels.RBF(lengthscales) + kernels.WhiteKernel(0.01)
+    peer, x0 = GaussianProcessRegressor(kernel, alpha=0, optimizer=None).fit(x, y), ours.x0
+    calls = {
+        "ours": lambda: ours.value_and_grad(x0),
+        "peer": lambda: peer.log_marginal_likelihood(kernel.theta, True),
+    }
+    times = best_times(calls, rounds=2)
+    ratio, gap = times["peer"] / times["ours"], abs(ours(x0) - calls["peer"]()[0])
+    return [f"{n:,}", str(count), *map(duration, times.values()), f"{ratio:.1f}x", f"{gap:.0e}"]
 
 
 def _append_row(n: int) -> list[str]:
@@ -118,6 +137,10 @@ def main(quick: bool = False) -> None:
             "Difference",
         ],
         (_components_row(n) for n in (10_000, 100_000)[: 2 - quick]),
+    )
+    print_table(
+        ["Dense gradient, n points", "Inputs", "Ours", "scikit-learn", "Speed-up", "Difference"],
+        (_inputs_row(*case) for case in [(100, 4), (1000, 4), (1000, 16)][: 3 - quick]),
     )
     print_table(
         ["History", "Append one point", "Condition again"],

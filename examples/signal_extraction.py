@@ -30,7 +30,7 @@ river = sg.GP(K.Trend(1)).fit(flow)
 print(breaks := river.breaks(3), end="\n\n")
 stepped = sg.GP(K.Trend(1)).fit(flow, X={"step": flow.index >= breaks.index[0]})
 print(stepped.coefficients(), end="\n\n")
-stepped.plot(break_ax).set(title="Break: the Nile at Aswan", ylabel="volume")
+stepped.plot(break_ax).set(title="Break: the Nile at Aswan", xlabel="year", ylabel="volume")
 
 # A coefficient that drifts, in simulated sales.
 rng, days = np.random.default_rng(1), pd.date_range("2024-01-01", periods=500)

@@ -27,6 +27,7 @@ from ..model.parameters import (
 from ..solvers import SOLVERS, Process, Solver
 from ..solvers.latent import LATENT_SOLVERS, Latent
 from .fit import Fit, fit
+from .history import SETTLING
 from .latent import LatentFit, LatentPosterior, read_outcomes
 from .objective import Objective
 from .posterior import Posterior
@@ -276,7 +277,7 @@ class GP:
         return GP._posterior(*self._meet(t, y, yerr, described))
 
     def filter(self, chunks: Iterable[Any]) -> Posterior:
-        """Condition on a series that comes in pieces, holding only one of them at a time.
+        """Condition on a series that comes in pieces, in memory that does not grow with it.
 
         Each chunk is a Series, a tuple ``(t, y)`` or ``(t, y, yerr)``, or a dict of arguments.
         The result is as from `Posterior.forget`.
@@ -285,10 +286,12 @@ class GP:
         for chunk in chunks:
             take = self.condition if posterior is None else posterior.append
             arguments = chunk if isinstance(chunk, tuple) else (chunk,)
-            posterior = (take(**chunk) if isinstance(chunk, dict) else take(*arguments)).forget()
+            posterior = take(**chunk) if isinstance(chunk, dict) else take(*arguments)
+            if posterior._history.count > SETTLING:
+                posterior = posterior.forget()
         if posterior is None:
             raise ValueError("chunks is empty")
-        return posterior
+        return posterior.forget()
 
     def fit(
         self,

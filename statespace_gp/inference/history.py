@@ -19,6 +19,7 @@ from ..solvers.base import Signal, State, by_group
 from .signals import whole_signal
 
 LATEST = 1000  # rows that set the step of a forecast, and that its plot shows
+SETTLING = 50_000  # points that a stream keeps at first, while approximate kernels may tighten
 
 
 def observe(process: Process, data: Data, mean: Array, variance: Array) -> tuple[Array, Array]:
@@ -118,9 +119,14 @@ class History:
         """`process_for` lets approximate kernels tighten to suit the new data."""
         latest, process = join([self.latest, new]), self.process
         refined = process_for(replace(latest, variance=None) if new.variance is None else latest)
-        if self._follows(Points(new.t, new.observed)) and (
-            refined.kernel is process.kernel or refined.kernel.state_dim <= process.kernel.state_dim
-        ):
+        close = refined.kernel is process.kernel
+        close = close or refined.kernel.state_dim <= process.kernel.state_dim
+        if not close and self.pieces is None:
+            raise ValueError(
+                "these values need a closer state-space form of the kernel than the one that saw "
+                "the forgotten data: start again, giving the kernel a smaller tol"
+            )
+        if close and self._follows(Points(new.t, new.observed)):
             state = Kalman(new, process.kernel, self.state).state(process)
             pieces = self.pieces and (new, self.pieces)
             return History(process, state, self.count + len(new.t), latest.latest(LATEST), pieces)

@@ -98,3 +98,13 @@ def test_a_stream_takes_exposures_that_follow_one_another(name):
 def test_values_that_had_errors_must_go_on_having_them():
     with pytest.raises(ValueError, match="yerr is needed"):
         sg.GP(K.Trend(1, 1.0)).condition([1.0, 2.0], yerr=0.1).append([3.0])
+
+
+def test_a_stream_lets_an_approximate_kernel_tighten_while_it_can():
+    gp, t = sg.GP(K.SquaredExponential(1.0, 30.0), noise=0.03), np.arange(60_000.0)
+    y, cuts = np.sin(t / 30), [20, 100, 5000, 55_000]
+    y[:20] = np.nan
+    stream = gp.filter(zip(np.split(t, cuts), np.split(y, cuts), strict=True))
+    assert stream.log_likelihood == pytest.approx(gp.log_likelihood(t, y), rel=1e-9)
+    with pytest.raises(ValueError, match="a smaller tol"):
+        gp.condition(y[20:30]).forget().append(y[30:])
