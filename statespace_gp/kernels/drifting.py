@@ -6,11 +6,11 @@ from ..core.problem import Array
 from ..model.parameters import AMPLITUDE
 from ..model.scales import Scales
 from ..model.statespace import Block
-from .term import Term, parameter
-from .trend import Trend
+from .term import parameter
+from .trend import Nonstationary, Trend
 
 
-class Drifting(Term):
+class Drifting(Nonstationary):
     """Lets the coefficient of a numeric column of `X` wander from its first value.
 
     Parameters
@@ -26,7 +26,6 @@ class Drifting(Term):
     sigma: Any = parameter(AMPLITUDE)
 
     state_dim = 1
-    stationary = False
 
     def __post_init__(self) -> None:
         vars(self).update(column=str(self.column), name=self.name or str(self.column))
@@ -34,9 +33,6 @@ class Drifting(Term):
 
     def blocks(self) -> list[Block]:
         return [Block([[0.0]], [1.0], [[self.sigma**2]], [[0.0]])]
-
-    def covariance(self, lag: Array) -> Array:
-        raise ValueError("Drifting is not stationary, so its covariance is no function of the lag")
 
     def matrix(self, s: Array, t: Array) -> Array:
         """The covariance of the coefficient's change since time zero."""

@@ -14,16 +14,12 @@ from ..model.tracing import Number
 from .arma import GridTerm
 from .base import check_size
 from .term import Term, parameter
+from .trend import Integrated, Nonstationary
 
 _SAME_FREQUENCY = 1e-12  # relative
 
 
-def _not_stationary(kernel: Term) -> ValueError:
-    name = type(kernel).__name__
-    return ValueError(f"{name} is not stationary, so its covariance is no function of the lag")
-
-
-class DampedTrend(Term):
+class DampedTrend(Nonstationary):
     """A level with a flat prior, whose slope reverts to zero: forecasts flatten out.
 
     The slope is ``Matern12(sigma, lengthscale)``. A slope s adds s * lengthscale to the level in
@@ -46,9 +42,6 @@ class DampedTrend(Term):
         rate, variance = 1.0 / self.lengthscale, self.sigma**2
         diffusion, initial = [[0.0, 0.0], [0.0, 2.0 * rate * variance]], np.diag([0.0, variance])
         return [Block([[0.0, 1.0], [0.0, -rate]], [1.0, 0.0], diffusion, initial, diffuse=1)]
-
-    def covariance(self, lag: Array) -> Array:
-        raise _not_stationary(self)
 
     def matrix(self, s: Array, t: Array) -> Array:
         """The covariance of the slope's integrals from time zero."""
@@ -73,7 +66,7 @@ def _rising(x: Any, k: int) -> Any:
     return math.prod((x + i) / (i + 1) for i in range(k))
 
 
-class DiscreteTrend(GridTerm):
+class DiscreteTrend(GridTerm, Integrated):
     """A series on a grid whose differences of some order are white noise, from an unknown start.
 
     With order 2 its posterior mean is the Hodrick-Prescott trend for ``(noise / sigma)**2``.
@@ -87,22 +80,6 @@ class DiscreteTrend(GridTerm):
         The time from one point to the next: one time unit by default. Points may be missing.
     """
 
-    order: int = 1
-    sigma: Any = parameter(AMPLITUDE)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if isinstance(self.order, bool | float) or self.order not in (1, 2, 3):
-            raise ValueError(f"DiscreteTrend's order must be 1, 2 or 3, got {self.order!r}")
-
-    @property
-    def state_dim(self) -> int:
-        return self.order
-
-    @property
-    def diffuse(self) -> int:
-        return self.order
-
     def blocks(self) -> list[Block]:
         """The states are backward differences per time unit, so that a shock shows at once."""
         p, per_unit = self.order, self.spacing ** -np.arange(float(self.order))
@@ -110,9 +87,6 @@ class DiscreteTrend(GridTerm):
         noise = np.outer(per_unit, per_unit) * self.sigma**2
         block = Block.discrete(transition, np.eye(p)[0], noise, np.zeros((p, p)), self.spacing)
         return [block._replace(diffuse=p)]
-
-    def covariance(self, lag: Array) -> Array:
-        raise _not_stationary(self)
 
     def matrix(self, s: Array, t: Array) -> Array:
         """The covariance of the part that is zero at time zero and the order - 1 steps before."""

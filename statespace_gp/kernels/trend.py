@@ -12,7 +12,37 @@ from ..model.statespace import Block
 from .term import Term, parameter
 
 
-class Trend(Term):
+class Nonstationary(Term):
+    """A term that gives the dense solver a `matrix` in the place of a covariance."""
+
+    stationary = False
+
+    def covariance(self, lag: Array) -> Array:
+        name = type(self).__name__
+        raise ValueError(f"{name} is not stationary, so its covariance is no function of the lag")
+
+
+class Integrated(Nonstationary):
+    """White noise that is integrated or summed `order` times, from an unknown start."""
+
+    order: int = 1
+    sigma: Any = parameter(AMPLITUDE)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.order, bool | float) or self.order not in (1, 2, 3):
+            raise ValueError(f"{type(self).__name__}'s order must be 1, 2 or 3, got {self.order!r}")
+
+    @property
+    def state_dim(self) -> int:
+        return self.order
+
+    @property
+    def diffuse(self) -> int:
+        return self.order
+
+
+class Trend(Integrated):
     """A polynomial with a flat prior, plus a Wiener process integrated ``order - 1`` times.
 
     Parameters
@@ -24,30 +54,11 @@ class Trend(Term):
         leaves just the polynomial, of degree ``order - 1``.
     """
 
-    order: int = 1
-    sigma: Any = parameter(AMPLITUDE)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if isinstance(self.order, bool | float) or self.order not in (1, 2, 3):
-            raise ValueError(f"Trend's order must be 1, 2 or 3, got {self.order!r}")
-
-    @property
-    def state_dim(self) -> int:
-        return self.order
-
-    @property
-    def diffuse(self) -> int:
-        return self.order
-
     def blocks(self) -> list[Block]:
         p = self.order
         diffusion = [[0.0] * p for _ in range(p)]
         diffusion[-1][-1] = self.sigma**2
         return [Block(np.eye(p, k=1), np.eye(p)[0], diffusion, np.zeros((p, p)), diffuse=p)]
-
-    def covariance(self, lag: Array) -> Array:
-        raise ValueError("Trend is not stationary, so its covariance is no function of the lag")
 
     def matrix(self, s: Array, t: Array) -> Array:
         """The covariance of the part that starts from rest at time zero, in either direction."""
