@@ -146,5 +146,14 @@ class History:
         wanted = 0 if design.group is None else design.group
         return data.reordered(np.isin(data.observed.group, wanted))  # type: ignore[arg-type]
 
+    def aligned(self) -> Data:
+        """The observations of every group that sees the signal, in the first one's units."""
+        data, mean, scale = self.solver.data, self.process.mean, self.process.scale
+        data = data.reordered(by_group(scale, data.observed) != 0)
+        factor = scale[0] / by_group(scale, data.observed)
+        y = mean[0] + factor * (data.y - by_group(mean, data.observed))
+        variance = None if data.variance is None else data.variance * factor**2
+        return replace(data, y=y, variance=variance)
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"pieces": self.pieces and (self.solver.data, None)}

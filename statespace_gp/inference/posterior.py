@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -250,7 +251,10 @@ class Posterior(Criticism):
         save(self, path)
 
     def plot(self, ax: Axes | None = None, level: float = 0.95, group: Any = None) -> Axes:
-        """Draw the data, and the signal with its band across their span."""
+        """Draw the data, and the signal with its band across their span.
+
+        Without a `group`, the data of all are drawn, moved to the first one's mean and scale.
+        """
         data = self.data
         data.axis.require_time("plot")
         if data.schema.columns:  # which are known only at the data's own rows
@@ -258,7 +262,10 @@ class Posterior(Criticism):
         return self._curve(plot_times(data, bool(self.gp.kernel.spacing)), group).plot(ax, level)
 
     def _curve(self, labels: Labels | None, group: Any) -> Prediction:
-        return self.predict(labels, group=group)
+        curve = self.predict(labels, group=group)
+        if labels is None or group is not None or not self.data.schema.groups:
+            return curve
+        return replace(curve, history=self._history.aligned())
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self.gp!r} given {self._history.count:,} points>"

@@ -118,7 +118,7 @@ class Lowering:
         rows, d = np.delete(final, np.flatnonzero(track >= 0), 0), len(track)
         kept = np.count_nonzero(track < 0)
         factor = np.zeros((len(rows), kept))
-        factor[:kept] = np.linalg.qr(rows[:kept, :d].T, "r").T
+        factor[:kept] = np.transpose(np.linalg.qr(rows[:kept, :d].T, "r"))
         return np.hstack([factor, rows[:, d:]])
 
     def _resumed(self) -> Array:

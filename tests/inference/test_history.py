@@ -108,3 +108,11 @@ def test_a_stream_lets_an_approximate_kernel_tighten_while_it_can():
     assert stream.log_likelihood == pytest.approx(gp.log_likelihood(t, y), rel=1e-9)
     with pytest.raises(ValueError, match="a smaller tol"):
         gp.condition(y[20:30]).forget().append(y[30:])
+
+
+def test_a_plot_of_groups_moves_them_all_to_the_first_ones_units():
+    first = np.sin(np.arange(8.0))
+    gp = sg.GP(K.Matern32(1.0, 2.0), noise=0.1, mean={"a": 1.0, "b": 5.0}, scale={"b": -2.0})
+    ax = gp.condition(pd.DataFrame({"a": 1 + first, "b": 5 - 2 * first})).plot()
+    (points,) = (line for line in ax.lines if line.get_label() == "data")
+    assert_allclose(np.sort(points.get_ydata()), np.sort(np.repeat(1 + first, 2)))
