@@ -11,14 +11,15 @@ smoothed state then has mean M + P R and covariance P + P B P.
 from .algebra import add_row, add_small_product, dot, transform, unfold
 from .feed import Chunk
 from .filter import record
-from .jit import inlined, loop, unrolled
+from .jit import inlined, loop
+from .layout import Layout, each_block, held, loaded_state, specialised
 from .matrix import Matrix, local, packed, reshape
 from .problem import Model
 
 
 @inlined
 def _undo_update(
-    model: Model,
+    layout: Layout,
     loading: Matrix,
     entry: Matrix,
     weights: Matrix,
@@ -31,9 +32,9 @@ def _undo_update(
     d, size = adjoint.shape
     w, precision = entry[d, :], entry[d + 1, 0]
     # q = [g, u]: u is minus the gradient for the data, and g = R v / s - B P h / s.
-    z, q = spare[0, :size], spare[1, :size]
+    z, q = held(layout, spare[0, :size]), held(layout, spare[1, :size])
     for i in range(d):
-        z[i], q[i] = 0.0 - w[i] * precision, 0.0
+        z[i], q[i] = 0.0 - w[i] * precision, -0.0
     for c in range(d, size):
         z[c] = -coupling * w[c] * precision
         q[c] = 0.0 - precision * dot(weights[c - d, :], w[d:])
@@ -51,13 +52,13 @@ def _undo_update(
         bar.values[c - d, k] = 0.0 - q[c]
         curvature += z[c] * q[c]
     curvature = bar.noise[k] = 0.5 * curvature
-    for index in range(model.support.size if coupling else 0):
-        i = model.support[index]
+    for index in range(layout.loaded if coupling else 0):
+        i = loaded_state(layout, index)
         bar.loading[index, k] = z[i] + dot(q[:i], entry[:, i]) + dot(q[i:], entry[i, i:])
-    for index in range(model.support.size):
-        q[model.support[index]] += curvature * loading[index]
-    for index in range(model.support.size):
-        i, h = model.support[index], loading[index]
+    for index in range(layout.loaded):
+        q[loaded_state(layout, index)] += curvature * loading[index]
+    for index in range(layout.loaded):
+        i, h = loaded_state(layout, index), loading[index]
         for j in range(i + 1):
             adjoint[j, i] += h * q[j]
         for j in range(i, size):
@@ -73,9 +74,17 @@ def _add_outer(out: Matrix, a: Matrix, b: Matrix) -> None:
                 out[i, j] += a[i, k] * b[j, k]
 
 
-@unrolled
-def _undo_block(
-    size: int, start: int, pair: Matrix, bar: Matrix, adjoint: Matrix, before: Matrix, spare: Matrix
+@each_block(backwards=True)
+def _undo_predict(
+    size: int,
+    start: int,
+    first: int,
+    pairs: Matrix,
+    bars: Matrix,
+    adjoint: Matrix,
+    before: Matrix,
+    after: Matrix,
+    spare: Matrix,
 ) -> None:
     """The gradient for Q is B / 2, and that for A is [B A, R] [P, M]'. Then B = A' B A, R = A' R.
 
@@ -83,7 +92,8 @@ def _undo_block(
     """
     own, stop, column = slice(start, start + size), start + size, spare[3, :]
     above, beside = adjoint[:start, own].T, adjoint[own, stop:]
-    A, moved = reshape(pair, size, size), local(spare[0, :], size, size)
+    A, moved, bar = local(spare[4, :], size, size), local(spare[0, :], size, size), bars[first:]
+    A[:, :] = reshape(pairs[first:], size, size)
     unfold(adjoint[own, own], moved)
     for i in range(size if before.rows else 0):
         for j in range(size):
@@ -95,26 +105,13 @@ def _undo_block(
     if before.rows:
         A_bar, P = local(spare[1, :], size, size), local(spare[2, :], size, size)
         unfold(before[own, own], P)
-        A_bar[:, :] = 0.0
+        A_bar[:, :] = -0.0
         add_small_product(A_bar, moved.T, P)
-        _add_outer(A_bar, above, before[own, :])
+        _add_outer(A_bar, above, after[own, :])
         _add_outer(A_bar, beside, before[own, stop:])
         reshape(bar, size, size)[:, :] = A_bar
-    moved[:, :] = A.T
-    transform(moved, above, above, column)
-    transform(moved, beside, beside, column)
-
-
-@inlined
-def _undo_predict(
-    model: Model, pairs: Matrix, bars: Matrix, adjoint: Matrix, before: Matrix, spare: Matrix
-) -> None:
-    first = pairs.cols
-    for block in range(model.spacing.size - 1, -1, -1):
-        start = model.edges[block]
-        size = model.edges[block + 1] - start
-        first -= 2 * size * size
-        _undo_block(size, start, pairs[first:], bars[first:], adjoint, before, spare)
+    transform(A.T, above, above, column)
+    transform(A.T, beside, beside, column)
 
 
 @inlined
@@ -139,6 +136,38 @@ def _read(
     out[columns] = variance
 
 
+@specialised
+def _retreat(
+    layout: Layout,
+    chunk: Chunk,
+    count: int,
+    history: Matrix,
+    weights: Matrix,
+    carried: Matrix,
+    bar: Chunk,
+    readouts: Matrix,
+    estimates: Matrix,
+    spare: Matrix,
+) -> None:
+    d, columns, size = layout.states, layout.columns, layout.states + layout.columns
+    smoothing = not layout.block and readouts.rows > 0
+    adjoint, weights = held(layout, carried[:d, :size]), weights[:columns, :columns]
+    for i in range(d if layout.block else 0):
+        adjoint[i, i:] = carried[i, i:]
+    for k in range(count - 1, -1, -1):
+        before, after = record(history, k, d, size), record(history, k + 1, d, size)
+        out = reshape(estimates[:, k], readouts.rows, columns + 3)
+        for r in range(readouts.rows if smoothing else 0):
+            _read(readouts[r, :], chunk.weights[:, k], after, adjoint, out[r, :], spare)
+        if estimates.rows and not smoothing:
+            estimates[:columns, k], estimates[columns, k] = after[d, d:], after[d + 1, 0]
+        coupling, needed = (0.0, before[:0, :]) if smoothing else (1.0, before[:d, :])
+        _undo_update(layout, chunk.loading[:, k], after, weights, coupling, adjoint, bar, k, spare)
+        _undo_predict(layout, chunk.table[:, k], bar.table[:, k], adjoint, needed, after, spare)
+    for i in range(d if layout.block else 0):
+        carried[i, i:size] = adjoint[i, i:]
+
+
 @loop
 def retreat(
     model: Model,
@@ -156,16 +185,5 @@ def retreat(
 
     With no readouts, any estimates are -v and 1 / s.
     """
-    (d, size), adjoint, spare = adjoint.shape, packed(adjoint), packed(spare)
-    coupling = 0.0 if readouts.rows else 1.0
-    for k in range(count - 1, -1, -1):
-        before, after = record(history, k, d, size), record(history, k + 1, d, size)
-        out = reshape(estimates[:, k], readouts.rows, weights.rows + 3)
-        for r in range(readouts.rows):
-            _read(readouts[r, :], chunk.weights[:, k], after, adjoint, out[r, :], spare)
-        if estimates.rows and not readouts.rows:
-            estimates[: weights.rows, k] = after[d, d:]
-            estimates[weights.rows, k] = after[d + 1, 0]
-        _undo_update(model, chunk.loading[:, k], after, weights, coupling, adjoint, bar, k, spare)
-        needed = before[: 0 if readouts.rows else d, :]
-        _undo_predict(model, chunk.table[:, k], bar.table[:, k], adjoint, needed, spare)
+    arguments = history, weights, packed(adjoint), bar, readouts, estimates, packed(spare)
+    _retreat(model, weights.rows, readouts.rows == 0, chunk, count, *arguments)

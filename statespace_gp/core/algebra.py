@@ -10,7 +10,7 @@ ROUNDING = 2.0**-53
 
 @inlined
 def dot(a: Matrix, b: Matrix) -> float:
-    total = 0.0
+    total = -0.0  # unlike 0.0, the compiler may skip adding this
     for j in range(a.cols):
         total += a[j] * b[j]
     return total

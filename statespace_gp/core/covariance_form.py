@@ -12,7 +12,7 @@ from .adjoint import retreat
 from .algebra import ROUNDING, add, add_diagonal, add_product, dot, product, unfold
 from .feed import Chunk, Feed, load, make_tally, settle, unload
 from .filter import Totals, advance
-from .jit import inlined, loop, routine
+from .jit import inlined, loop
 from .lanes import WIDTH
 from .matrix import Matrix, empty, reshape, view, wide, zeros
 from .problem import split
@@ -154,19 +154,25 @@ def _join_all(
     return log_determinant, loss
 
 
-@routine
+@loop
 def forward(feed: Feed, plan: Plan, final: Matrix) -> Pass:
     model, width, n = feed.model, plan.width, feed.series.values.shape[0]
     initial, (d, columns) = split(view(model.values))[2], model.start.shape
     live = columns if width == 1 else columns + d
     size, full, kept = d + columns, d + live, plan.chunks if plan.returning else 1
-    current, sums = zeros(1, (d + 2) * full * width), zeros(live + d + 1, live * width)
+    current, sums = (
+        zeros(feed.pool, 1, (d + 2) * full * width),
+        zeros(feed.pool, live + d + 1, live * width),
+    )
     lanes = reshape(current, d, full * width)
     sums, peaks, bulk = sums[:live, :], sums[live : live + d, :], sums[live + d, :columns]
-    checkpoints, links = empty(kept, (d + 2) * size * width), empty(width, d * full)
-    history = empty(plan.span + 1 if plan.returning else 0, checkpoints.cols)
-    spare = empty(size + full + d + 4, full + d)
-    work = empty(4, max(size, feed.expansion.spare.cols) * width)
+    checkpoints, links = (
+        empty(feed.pool, kept, (d + 2) * size * width),
+        empty(feed.pool, width, d * full),
+    )
+    history = empty(feed.pool, plan.span + 1 if plan.returning else 0, checkpoints.cols)
+    spare = empty(feed.pool, size + full + d + 4, full + d)
+    work = empty(feed.pool, 5, max(size, feed.expansion.spare.cols) * width)
 
     earlier, first = view(feed.series.earlier), lanes[:, ::width]
     first[:, :d], first[:, d:size] = initial, view(model.start)
@@ -237,7 +243,7 @@ def _deliver(
     return trusted
 
 
-@routine
+@loop
 def backward(
     feed: Feed,
     plan: Plan,
@@ -252,9 +258,11 @@ def backward(
     checkpoints, history, work = found.checkpoints, found.history, found.spare
     d, columns = model.start.shape
     size, coupling = d + columns, 0.0 if readouts.rows else 1.0
-    tally, extremes = make_tally(feed, gradient), zeros(2, readouts.rows)
-    estimates = empty(max(readouts.rows, min(out.rows, 1)) * (columns + 3), chunk.noise.cols)
-    rows = zeros(4 * d + columns, size * width)
+    tally, extremes = make_tally(feed, gradient), zeros(feed.pool, 2, readouts.rows)
+    estimates = empty(
+        feed.pool, max(readouts.rows, min(out.rows, 1)) * (columns + 3), chunk.noise.cols
+    )
+    rows = zeros(feed.pool, 4 * d + columns, size * width)
     adjoint, carried, peaks = rows[:d, :], rows[d : 2 * d, :size], rows[2 * d : 3 * d, :]
     weights, no_sums = rows[4 * d :, :columns], rows[:0, : columns * width]
     product(weights, mixing, mixing.T)

@@ -17,11 +17,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .algebra import ROUNDING, add, add_small_product, product, transform
-from .jit import inlined, loop, routine, unrolled
+from .algebra import ROUNDING, add, add_diagonal, add_small_product, product, transform
+from .jit import inlined, loop, unrolled
 from .lanes import WIDTH, lane_sum
 from .matrix import Matrix, empty, local, reshape, view, wide
-from .problem import SCALED, Array, Model, split
+from .pool import Pool
+from .problem import INDEFINITE, SCALED, Array, Model, split
 
 _RADIUS, _BRIEF_RADIUS = 0.5, 2.0  # the reach, in units of the block's fastest time scale
 _MOST_TERMS = 48
@@ -46,7 +47,7 @@ class Expansion(NamedTuple):
     coefficients: Matrix  # the same after economising
     lengths: Matrix  # (2, blocks) of Taylor's series for E and for Q; 0 for Q if brief
     terms: Matrix  # the same after economising
-    reach: Matrix  # for each block; NaN if its steps cannot be resolved
+    reach: Matrix  # for each block; NaN if it is invalid, or its steps cannot be resolved
     damped: Matrix  # for each block, 0 if F has no trace, or else 1
     scaled: Matrix  # for each block, 1 if it is brief and its only gradient is that for log |F|
     work: Matrix  # three rows of work space
@@ -87,6 +88,21 @@ def _rates(drift: Matrix, spare: Matrix) -> tuple[float, float]:
     for i in range(size):
         trace += drift[i, i]
     return norm * math.sqrt(math.sqrt(math.sqrt(_norm(power)))), abs(trace)
+
+
+@loop
+def _is_covariance(matrix: Matrix, slack: float, spare: Matrix) -> bool:
+    """Whether elimination finds no eigenvalue that is negative by more than rounding or `slack`."""
+    left = reshape(spare, matrix.rows, matrix.rows)
+    left[:, :] = matrix
+    add_diagonal(left, slack + INDEFINITE * _norm(matrix) + 1e-300)
+    for i in range(left.rows):
+        if left[i, i] <= 0.0:
+            return False
+        for j in range(i + 1, left.rows):
+            if left[i, j] != 0.0:
+                add(left[j, j:], -left[i, j] / left[i, i], left[i, j:])
+    return True
 
 
 @inlined
@@ -137,11 +153,11 @@ def _economise(series: Matrix, sums: Matrix) -> int:
     return 1
 
 
-@routine
-def expand(model: Model, longest: float, exact: bool) -> Expansion:
+@loop
+def expand(pool: Pool, model: Model, longest: float, exact: bool) -> Expansion:
     """The series for steps up to `longest`. If `exact`, no block is brief."""
-    drift, diffusion = split(view(model.values))[:2]
-    rows = empty(10 + 2 * _MOST_TERMS, table_rows(model))
+    drift, diffusion, initial = split(view(model.values))[:3]
+    rows = empty(pool, 10 + 2 * _MOST_TERMS, table_rows(model))
     lengths, terms, spare = rows[:2, :], rows[2:4, :], rows[4:7, :]
     reach, damped, scaled = rows[7, :], rows[8, :], rows[9, :]
     taylor, coefficients = rows[10 : 10 + _MOST_TERMS, :], rows[10 + _MOST_TERMS :, :]
@@ -156,6 +172,11 @@ def expand(model: Model, longest: float, exact: bool) -> Expansion:
             reach[b] = model.spacing[b]
         elif not rate * min(longest, 1.0 / damping) < _MOST_TURNS:
             reach[b] = math.nan
+        if not (
+            _is_covariance(W, 1e-14 * _norm(F) * (model.spacing[b] < 0.0), spare[0, :])
+            and _is_covariance(initial[states, states], 0.0, spare[0, :])
+        ):
+            reach[b] = math.nan
         damped[b], terms[1, b], lengths[1, b] = damping > 0.0, 0.0, 0.0
         scaled[b] = brief and model.spacing[b] == SCALED and rate > 0.0
         for half in range(1 if brief else 2):
@@ -167,7 +188,7 @@ def expand(model: Model, longest: float, exact: bool) -> Expansion:
             terms[half, b] = _economise(coefficients[:length, own], spare) if brief else length
         doublings = max(doublings, math.frexp(longest / reach[b])[1])
         first, widest = first + 2 * count, max(widest, 2 * count)
-    lanes = wide(empty(doublings + 4, widest * WIDTH))
+    lanes = wide(empty(pool, doublings + 4, widest * WIDTH))
     return Expansion(taylor, coefficients, lengths, terms, reach, damped, scaled, spare, lanes)
 
 

@@ -8,13 +8,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .discretise import TILE, discretise, discretise_adjoint
 from .expansion import Expansion, expand, expand_adjoint, table_rows
-from .jit import inlined, loop, routine
+from .jit import inlined, loop
 from .lanes import WIDTH, if_known, lane_sum
-from .matrix import Matrix, empty, packed, reshape, view, wide, zeros
+from .matrix import Matrix, empty, integers, packed, reshape, view, wide, zeros
+from .pool import Pool
 from .problem import Model, Series, split
 
 
@@ -30,14 +30,15 @@ class Chunk(NamedTuple):
 
 
 class Feed(NamedTuple):
+    pool: Pool
     model: Model
     series: Series
     expansion: Expansion
     chunk: Chunk
     steps: Matrix  # of the slots; or the distinct steps
     shared: Matrix  # the table of the distinct steps
-    point: NDArray[np.intp]  # in each slot; n or more is padding
-    held: NDArray[np.intp]  # the distinct step that each slot's column of the table holds
+    point: Matrix  # in each slot; n or more is padding
+    held: Matrix  # the distinct step that each slot's column of the table holds
 
 
 class Tally(NamedTuple):
@@ -54,58 +55,58 @@ def _whole_tiles(slots: int) -> int:
     return (slots + TILE * WIDTH - 1) // (TILE * WIDTH) * (TILE * WIDTH)
 
 
-@routine
-def _make_chunk(model: Model, series: Series, slots: int) -> Chunk:
+@loop
+def _make_chunk(pool: Pool, model: Model, series: Series, slots: int) -> Chunk:
     slots = _whole_tiles(slots) + WIDTH  # an odd count of cache lines spreads rows over the cache
     loading = 2 + table_rows(model)
     values = loading + model.support.size
     weights = values + model.start.shape[1]
-    rows = empty(weights + series.weights.shape[1], slots)
-    rows[values:weights, :] = 0.0
+    rows = empty(pool, weights + series.weights.shape[1], slots)
+    wide(rows)[values:weights, :] = 0.0
     table, noise, present = rows[2:loading, :], rows[0, :], rows[1, :]
     rest = rows[values:weights, :], rows[weights:, :]
     return Chunk(table, rows[loading:values, :], noise, present, *rest)
 
 
-@routine
-def make_feed(model: Model, series: Series, slots: int, exact: bool = True) -> Feed:
+@loop
+def make_feed(pool: Pool, model: Model, series: Series, slots: int, exact: bool = True) -> Feed:
     """Unless `exact`, Q need only be as accurate as the covariance form can use."""
-    expansion, chunk = expand(model, series.longest_step, exact), _make_chunk(model, series, slots)
+    expansion = expand(pool, model, series.longest_step, exact)
+    chunk = _make_chunk(pool, model, series, slots)
     slots = chunk.noise.cols
     distinct = series.steps.size if series.step_index.size else 0
-    steps = zeros(1, max(slots, _whole_tiles(distinct)))
-    shared = empty(chunk.table.rows, _whole_tiles(distinct))
+    steps = zeros(pool, 1, max(slots, _whole_tiles(distinct)))
+    shared = empty(pool, chunk.table.rows, _whole_tiles(distinct))
     for k in range(distinct):
         steps[k] = series.steps[k]
     discretise(model, expansion, wide(steps[: shared.cols]), wide(shared))
     loading = split(view(model.values))[3]
     for j in range(model.support.size):
-        chunk.loading[j, :] = loading[0, model.support[j]]
-    held = np.empty(slots, np.intp)
-    for slot in range(slots):
-        held[slot] = -1
-    return Feed(model, series, expansion, chunk, steps, shared, np.empty(slots, np.intp), held)
+        wide(chunk.loading)[j, :] = loading[0, model.support[j]]
+    point, held = integers(pool, slots), integers(pool, slots)
+    held[:] = -1
+    return Feed(pool, model, series, expansion, chunk, steps, shared, point, held)
 
 
 @inlined
 def _gather(feed: Feed, source: Matrix, padding: float, out: Matrix) -> None:
     """Copy each point's entry of the source to its slot."""
-    out, n = packed(out), feed.series.values.shape[0]
+    out, point, n = packed(out), packed(feed.point), feed.series.values.shape[0]
     for g in range(0, out.cols, WIDTH):
         for slot in range(WIDTH):
-            k = feed.point[np.uintp(g + slot)]
+            k = point[g + slot]
             out[g + slot] = source[k] if k < n else padding
 
 
 @loop
 def load(feed: Feed, first: int, count: int, width: int, length: int) -> None:
     """Load `count` points from `first` on, in each of `width` stretches `length` points apart."""
-    series, chunk, point = feed.series, feed.chunk, feed.point
+    series, chunk, point = feed.series, feed.chunk, packed(feed.point)
     data, slots = view(series.values), _whole_tiles(count * width)
     down, across = (WIDTH, 1) if width == 1 else (1, length)
     for g in range(slots // WIDTH):
         for j in range(WIDTH):
-            point[np.uintp(g * WIDTH + j)] = first + g * down + j * across
+            point[g * WIDTH + j] = first + g * down + j * across
     for slot in range(count * width, slots):
         point[slot] = data.rows
 
@@ -182,19 +183,17 @@ def _step_index(feed: Feed, slot: int) -> int:
     return np.intp(index[np.uintp(k)]) if k < index.size else 0
 
 
-@routine
+@loop
 def make_tally(feed: Feed, gradient: Matrix) -> Tally:
     terms = 0
     for block in range(feed.model.spacing.size):
         for half in range(2):
             terms = max(terms, int(feed.expansion.terms[half, block]))
-    rows = feed.shared.rows
-    chunk, shared = (
-        _make_chunk(feed.model, feed.series, feed.chunk.noise.cols - WIDTH),
-        zeros(rows, feed.shared.cols),
-    )
+    pool, rows = feed.pool, feed.shared.rows
+    chunk = _make_chunk(pool, feed.model, feed.series, feed.chunk.noise.cols - WIDTH)
+    shared = zeros(pool, rows, feed.shared.cols)
     gradient[:, :] = 0.0
-    return Tally(chunk, shared, wide(zeros(terms, rows * WIDTH)), gradient)
+    return Tally(chunk, shared, wide(zeros(pool, terms, rows * WIDTH)), gradient)
 
 
 @loop

@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 from .algebra import add_row, transform, unfold
 from .feed import Chunk
-from .jit import inlined, loop, unrolled
-from .lanes import lane, lane_count, largest
+from .jit import inlined, loop
+from .lanes import any_above, lane, lane_count, largest
+from .layout import Layout, each_block, held, loaded_state, specialised
 from .matrix import Matrix, local, packed, reshape
 from .problem import Model
 
@@ -27,14 +28,15 @@ class Totals(NamedTuple):
     sharpest: float  # the largest 1 / s
 
 
-@unrolled
-def _predict_block(
-    size: int, start: int, pair: Matrix, before: Matrix, after: Matrix, spare: Matrix
+@each_block(backwards=False)
+def predict(
+    size: int, start: int, first: int, pairs: Matrix, before: Matrix, after: Matrix, spare: Matrix
 ) -> None:
+    """P = A P A' + Q and M = A M. Below its diagonal blocks, `after` is left with P A'."""
     own, later, d = slice(start, start + size), slice(start + size, before.rows), before.rows
-    A, Q = local(spare[0, :], size, size), reshape(pair[size * size :], size, size)
+    A, Q = local(spare[0, :], size, size), reshape(pairs[first + size * size :], size, size)
     moved, column = local(spare[1, :], size, size), spare[2, :]
-    A[:, :] = reshape(pair, size, size)
+    A[:, :] = reshape(pairs[first:], size, size)
     unfold(before[own, own], moved)
     transform(A, moved, moved, column)
     for i in range(size):
@@ -44,35 +46,24 @@ def _predict_block(
                 total += moved[i, k] * A[j, k]
             after[start + i, start + j] = total
     transform(A, before[own, d:], after[own, d:], column)
-    transform(A, before[own, later], before[later, own].T, column)
-    transform(A, before[own, :start], after[:start, own].T, column)
+    transform(A, before[own, later], after[later, own].T, column)
+    transform(A, after[own, :start], after[:start, own].T, column)
 
 
 @inlined
-def predict(model: Model, pairs: Matrix, before: Matrix, after: Matrix, spare: Matrix) -> None:
-    """P = A P A' + Q and M = A M. Below its diagonal blocks, `before` is left with P A'."""
-    first = 0
-    for block in range(model.spacing.size):
-        start = model.edges[block]
-        size = model.edges[block + 1] - start
-        _predict_block(size, start, pairs[first:], before, after, spare)
-        first += 2 * size * size
-
-
-@inlined
-def innovate(model: Model, chunk: Chunk, k: int, state: Matrix, w: Matrix) -> tuple[float, float]:
+def innovate(layout: Layout, chunk: Chunk, k: int, state: Matrix, w: Matrix) -> tuple[float, float]:
     """Fill w; return s, and the sum of the variances that make up the signal's."""
-    for j in range(w.cols):
-        column = j - state.rows
-        w[j] = 0.0 - chunk.values[column, k] if 0 <= column < chunk.values.rows else 0.0
-    spread = 0.0
-    for index in range(model.support.size):
-        i, h = model.support[index], chunk.loading[index, k]
+    w[: state.rows] = -0.0
+    for c in range(layout.columns):
+        w[state.rows + c] = 0.0 - chunk.values[c, k] if c < chunk.values.rows else 0.0
+    spread = -0.0
+    for index in range(layout.loaded):
+        i, h = loaded_state(layout, index), chunk.loading[index, k]
         spread += h * h * state[i, i]
         add_row(w, h, state, i)
     variance = chunk.noise[k]
-    for index in range(model.support.size):
-        variance += chunk.loading[index, k] * w[model.support[index]]
+    for index in range(layout.loaded):
+        variance += chunk.loading[index, k] * w[loaded_state(layout, index)]
     return variance, spread
 
 
@@ -92,10 +83,43 @@ def record(history: Matrix, k: int, d: int, size: int) -> Matrix:
 
 @loop
 def _log_product(factors: float) -> float:
-    total = 0.0
+    total, product = 0.0, 1.0
     for j in range(lane_count(factors)):
-        total += math.log(lane(factors, j))
-    return total
+        if not 1e-300 < product * lane(factors, j) < 1e300:
+            total, product = total + math.log(product), 1.0
+        product *= lane(factors, j)
+    return total + math.log(product)
+
+
+@specialised
+def _advance(
+    layout: Layout, chunk: Chunk, count: int, history: Matrix, sums: Matrix, spare: Matrix
+) -> Totals:
+    d, used = layout.states, layout.states + layout.columns
+    log_determinant, factors, widest, sharpest = 0.0, 1.0, 0.0, 0.0
+    size, stride = history.cols // (d + 2), 1 if history.rows > 1 else 0
+    entry = held(layout, record(history, 0, d, size)[:, :used])
+    for i in range(d if layout.block else 0):
+        entry[i, i:] = record(history, 0, d, size)[i, i:]
+    for k in range(count):
+        before, kept = entry[:d, :], record(history, (k + 1) * stride, d, size)[:, :used]
+        entry = entry if layout.block else kept
+        state, w = entry[:d, :], entry[d, :]
+        predict(layout, chunk.table[:, k], before, state, spare)
+        variance, spread = innovate(layout, chunk, k, state, w)
+        present = chunk.present[k]
+        precision = entry[d + 1, 0] = present / variance
+        update(state, w, precision)
+        if sums.rows:
+            update(sums[: layout.columns, :], w[d:], precision)
+        if layout.block and (stride or k == count - 1):
+            kept[: d + 1, :], kept[d + 1, 0] = entry, precision
+
+        widest, sharpest = max(widest, spread * present), max(sharpest, precision)
+        factors *= variance * present + (1.0 - present)
+        if any_above(max(factors - 1e100, 1e-100 - factors), 0.0):
+            log_determinant, factors = log_determinant + _log_product(factors), 1.0
+    return Totals(log_determinant + _log_product(factors), largest(widest), largest(sharpest))
 
 
 @loop
@@ -106,22 +130,4 @@ def advance(
 
     `sums` is -G. Its width says how many columns are in use, and it need have no rows.
     """
-    d, sums, spare = model.start.shape[0], packed(sums), packed(spare)
-    log_determinant, factors, widest, sharpest = 0.0, 1.0, 0.0, 0.0
-    size, stride = history.cols // (d + 2), 1 if history.rows > 1 else 0
-    entry = record(history, 0, d, size)
-    for k in range(count):
-        before, entry = entry[:d, : d + sums.cols], record(history, (k + 1) * stride, d, size)
-        state, w = entry[:d, : before.cols], entry[d, : before.cols]
-        predict(model, chunk.table[:, k], before, state, spare)
-        variance, spread = innovate(model, chunk, k, state, w)
-        present = chunk.present[k]
-        precision = entry[d + 1, 0] = present / variance
-        update(state, w, precision)
-        update(sums, w[d:], precision)
-
-        widest, sharpest = max(widest, spread * present), max(sharpest, precision)
-        factors *= variance * present + (1.0 - present)
-        if largest(max(factors - 1e100, 1e-100 - factors)) > 0.0:
-            log_determinant, factors = log_determinant + _log_product(factors), 1.0
-    return Totals(log_determinant + _log_product(factors), largest(widest), largest(sharpest))
+    return _advance(model, sums.cols, True, chunk, count, history, packed(sums), packed(spare))

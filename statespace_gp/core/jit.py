@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, typeof
+from llvmlite.binding import FunctionPassManager, ModulePassManager
+from numba import njit
 from numba.core import event
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.types import unliteral
 
 # Numba checks only a cached function's own file, so an edited callee would go unnoticed.
 _SOURCE = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
@@ -50,8 +52,24 @@ class _Unfinished(JITCodeLibrary):
         _keep_loops_plain(module)
         super().add_ir_module(module)
 
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+        self._own = [function.name for function in module.functions if not function.is_declaration]
+
     def _optimize_final_module(self) -> None:
-        pass
+        """Merge the inlined steps now, and tidy up, so that constant sizes prune their copies."""
+        builder, merge, tidy = (
+            self._codegen._pass_builder(),
+            ModulePassManager(),
+            FunctionPassManager(),
+        )
+        merge.add_always_inliner_pass()
+        merge.run(self._final_module, builder)
+        tidy.add_sroa_pass()
+        tidy.add_instruction_combine_pass()
+        tidy.add_simplify_cfg_pass()
+        for name in self._own:
+            tidy.run(self._final_module.get_function(name), self._codegen._pass_builder())
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
@@ -64,31 +82,37 @@ class _Internal(Compiler):
 
 
 def _internal(function: Function, **options: bool) -> Function:
-    return njit(pipeline_class=_Internal, no_cpython_wrapper=True, **_OPTIONS, **options)(function)
+    compiled = njit(pipeline_class=_Internal, no_cpython_wrapper=True, **_OPTIONS, **options)(
+        function
+    )
+    # Numba would compile another copy for each constant that it is called with.
+    resolve = compiled.get_call_template
+    compiled.get_call_template = lambda kinds, named: resolve([*map(unliteral, kinds)], named)
+    return compiled  # type: ignore[no-any-return]
 
 
-def entry(function: Function) -> Function:
+def entry(function: Function, counting: bool = True) -> Any:
     """Compile a function that Python calls. It is cached on disk and releases the GIL."""
     function.__qualname__ += f"_{_VERSION}"
-    compiled = njit(nogil=True, _nrt=True, **_OPTIONS)(function)
+    compiled = njit(nogil=True, forceinline=False, _nrt=counting, **_OPTIONS)(function)
     with suppress(RuntimeError):  # no writable cache folder
         compiled.enable_caching()
     return compiled
 
 
-def bind(function: Any, *arguments: Any) -> Function:
-    """An `entry` for arguments of exactly these types, without the microseconds to check them."""
-    return function.compile(tuple(map(typeof, arguments)))  # type: ignore[no-any-return]
+def lean_entry(function: Function) -> Any:
+    """An `entry` without reference counting: it may not make or return a NumPy array."""
+    return entry(function, counting=False)
 
 
 def routine(function: Function) -> Function:
-    """Compile a function that only compiled code calls."""
-    return _internal(function, _nrt=True)
+    """Compile a function that only compiled code calls, and that makes NumPy arrays."""
+    return _internal(function, _nrt=True, forceinline=False)
 
 
 def loop(function: Function) -> Function:
-    """Compile a hot routine without reference counting: it may not allocate or return a matrix."""
-    return _internal(function, _nrt=False)
+    """Compile a routine without reference counting. Its work space comes from a pool."""
+    return _internal(function, _nrt=False, forceinline=False)
 
 
 def inlined(function: Function) -> Function:

@@ -95,6 +95,19 @@ def if_known(typing: Any, number: Any, value: Any, otherwise: Any) -> Any:
     return LANES(LANES, LANES, LANES), emit
 
 
+@intrinsic
+def any_above(typing: Any, number: Any, limit: Any) -> Any:
+    """Whether a number is above a float in any lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        above = builder.fcmp_ordered(">", *arguments)
+        if number == LANES:
+            return cgutils.is_true(builder, builder.bitcast(above, ir.IntType(WIDTH)))
+        return above
+
+    return types.boolean(number, number), emit
+
+
 def _reduce(code: Any, operation: str, *arguments: Any) -> Any:
     kind = ir.FunctionType(ir.DoubleType(), [argument.type for argument in arguments])
     name = f"llvm.vector.reduce.{operation}.v{WIDTH}f64"

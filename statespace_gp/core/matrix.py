@@ -1,8 +1,8 @@
 """A strided matrix of floats or lanes for compiled code, indexed like a NumPy array.
 
 It exists because NumPy arrays cannot hold lanes, and because their negative indices and clamped
-slices cost more than the arithmetic on a 2 x 2 block. Nothing is checked. A vector is a matrix
-with one row: `m[i, :]` and `m[:, j]` give one, and it takes a single index.
+slices cost more than the arithmetic on a 2 x 2 block. Nothing is checked, and it owns no memory.
+A vector is a matrix with one row: `m[i, :]` and `m[:, j]` give one, and it takes a single index.
 """
 
 import operator
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.core import cgutils
-from numba.core.imputils import impl_ret_borrowed, lower_getattr
+from numba.core.imputils import lower_getattr
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import (
     intrinsic,
@@ -22,14 +22,15 @@ from numba.extending import (
     type_callable,
 )
 
-from .jit import routine
+from .jit import inlined, loop
 from .lanes import LANES, WIDTH
+from .pool import Pool, pointer, take
 
 Matrix = Any  # for annotations: the type has no Python counterpart
 
 _int = cgutils.intp_t
 _SHAPE = types.UniTuple(types.intp, 2)
-_STACK_ENTRIES = 18
+_STACK_ENTRIES = 30
 
 
 class MatrixType(types.Type):
@@ -44,10 +45,8 @@ FLOATS = MatrixType(types.float64)
 @register_model(MatrixType)
 class _Model(models.StructModel):
     def __init__(self, manager: Any, kind: MatrixType) -> None:
-        pointers = [("owner", types.MemInfoPointer(types.voidptr))]
-        pointers += [("data", types.CPointer(kind.element))]
         integers = [(name, types.intp) for name in ("rows", "cols", "row_step", "col_step")]
-        super().__init__(manager, kind, pointers + integers)
+        super().__init__(manager, kind, [("data", types.CPointer(kind.element)), *integers])
 
 
 make_attribute_wrapper(MatrixType, "rows", "rows")
@@ -97,7 +96,7 @@ class _View:
         return part.start, count, part.step
 
     def result(self) -> Any:
-        return impl_ret_borrowed(self.context, self.code, self.kind, self.fields._getvalue())
+        return self.fields._getvalue()
 
 
 def _is_entry(index: Any) -> bool:
@@ -178,7 +177,6 @@ def view(typing: Any, array: Any) -> Any:
         source = context.make_array(array)(context, builder, arguments[0])
         rows, cols = [_int(1), *cgutils.unpack_tuple(builder, source.shape)][-2:]
         matrix = _View(context, builder, FLOATS).shape(rows, cols, cols, _int(1))
-        matrix.fields.owner = builder.bitcast(source.meminfo, matrix.fields.owner.type)
         matrix.fields.data = source.data
         return matrix.result()
 
@@ -206,7 +204,6 @@ def wide(typing: Any, floats: Any) -> Any:
         m = _View(context, builder, floats, arguments[0]).fields
         cols, row_step = (builder.sdiv(count, _int(WIDTH)) for count in (m.cols, m.row_step))
         matrix = _View(context, builder, kind).shape(m.rows, cols, row_step, _int(1))
-        matrix.fields.owner = m.owner
         matrix.fields.data = builder.bitcast(m.data, matrix.fields.data.type)
         return matrix.result()
 
@@ -241,16 +238,32 @@ def packed(typing: Any, matrix: Any) -> Any:
     return matrix(matrix), emit
 
 
-@routine
-def empty(rows: int, cols: int) -> Matrix:
-    """An uninitialised matrix of floats that starts on a cache line, as lanes should."""
-    memory = np.empty((1, rows * cols + WIDTH))
-    skip = -(np.intp(memory.ctypes.data) // 8) % WIDTH
-    return reshape(view(memory)[skip:], rows, cols)
+@intrinsic
+def _matrix_at(typing: Any, data: Any, rows: Any, cols: Any) -> Any:
+    kind = MatrixType(data.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        matrix = _View(context, builder, kind).shape(*arguments[1:], arguments[2], _int(1))
+        matrix.fields.data = arguments[0]
+        return matrix.result()
+
+    return kind(data, types.intp, types.intp), emit
 
 
-@routine
-def zeros(rows: int, cols: int) -> Matrix:
-    matrix = empty(rows, cols)
-    matrix[:, :] = 0.0
-    return matrix
+@inlined
+def empty(pool: Pool, rows: int, cols: int) -> Matrix:
+    """An uninitialised matrix of floats."""
+    return _matrix_at(pointer(take(pool, rows * cols), np.float64), rows, cols)
+
+
+@inlined
+def integers(pool: Pool, count: int) -> Matrix:
+    """An uninitialised vector of integers."""
+    return _matrix_at(pointer(take(pool, count), np.intp), 1, count)
+
+
+@loop
+def zeros(pool: Pool, rows: int, cols: int) -> Matrix:
+    matrix = empty(pool, 1, rows * cols)
+    matrix[:] = 0.0
+    return reshape(matrix, rows, cols)

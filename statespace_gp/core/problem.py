@@ -9,18 +9,19 @@ explain. Each one before them is the effect of an unknown coefficient with a fla
 start of a trend, or a regressor), which is integrated out.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from .jit import entry
+from .jit import lean_entry
 
-Array = NDArray[np.float64]
+Array = NDArray[Any]
 
 BALANCED = -1.0  # marks a block whose W is -(F + F') whatever F is, so that they share a gradient
 SCALED = -2.0  # marks a balanced block whose F can only be rescaled, so needs no other gradient
+INDEFINITE = 1e-7  # W or P0 is refused if an eigenvalue is below minus this share of its norm
 UNUSED = np.empty((0, 0))
 
 _MOST_SHARED_STEPS = 128
@@ -56,7 +57,7 @@ def split(values: Array) -> tuple[Array, Array, Array, Array, Array, Array]:
     return drift, diffusion, initial, groups[:, :d], groups[:, d], groups[:, d + 1]
 
 
-@entry
+@lean_entry
 def _index_steps(steps: Array, distinct: Array, index: NDArray[np.uint8]) -> int:
     count = 1
     for k in range(steps.size):

@@ -11,8 +11,9 @@ import numpy as np
 from .algebra import add_product, product
 from .covariance_form import CHUNK
 from .feed import load, make_feed
-from .jit import entry, inlined
+from .jit import inlined, lean_entry
 from .matrix import Matrix, empty, reshape, view, zeros
+from .pool import make_pool, release
 from .problem import Array, Model, Series, split
 
 _TRANSITION, _TRANSPOSED, _NOISE = range(3)
@@ -30,13 +31,18 @@ def _add(out: Matrix, model: Model, pairs: Matrix, which: int, x: Matrix) -> Non
         first += 2 * size * size
 
 
-@entry
+@lean_entry
 def multiply(model: Model, series: Series, vectors: Array, out: Array) -> None:
     """Fill `out` with K times `vectors`, both (n, columns). Diffuse coefficients are zero."""
     (n, columns), d = vectors.shape, model.start.shape[0]
-    feed = make_feed(model, series, CHUNK)
+    pool = make_pool()
+    feed = make_feed(pool, model, series, CHUNK)
     initial, loading = split(view(model.values))[2:4]
-    adjoints, state, earlier = empty(n, d * columns), zeros(d, columns), empty(d, columns)
+    adjoints, state, earlier = (
+        empty(pool, n, d * columns),
+        zeros(pool, d, columns),
+        empty(pool, d, columns),
+    )
 
     for k in range(n - 1, -1, -1):
         if k == n - 1 or (k + 1) % CHUNK == 0:
@@ -61,3 +67,4 @@ def multiply(model: Model, series: Series, vectors: Array, out: Array) -> None:
             reshape(adjoints[k, :], d, columns),
         )
         product(view(out)[k : k + 1, :], loading[:1, :], state)
+    release(pool)

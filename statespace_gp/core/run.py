@@ -6,9 +6,10 @@ from . import covariance_form, square_root
 from .algebra import ROUNDING, add_diagonal, dot, factorise, solve, unfold
 from .covariance_form import CHUNK, MOST_LOSS, Plan
 from .feed import make_feed
-from .jit import entry, inlined, routine
+from .jit import inlined, lean_entry, loop
 from .lanes import WIDTH
 from .matrix import Matrix, empty, view, zeros
+from .pool import Pool, make_pool, release
 from .problem import Array, Model, Series
 
 LANES, SEQUENTIAL, SQUARE_ROOT = range(3)
@@ -24,11 +25,11 @@ def _plan(n: int, d: int, width: int, returning: bool) -> Plan:
     return Plan(width, length, span, (length + span - 1) // span, returning)
 
 
-@routine
-def _integrate_out(root: Matrix, targets: int, mixing: Matrix) -> float:
+@loop
+def _integrate_out(pool: Pool, root: Matrix, targets: int, mixing: Matrix) -> float:
     """Fill `mixing`; return the part of the deviance that comes from G = root' root."""
     columns, diffuse = root.rows, root.rows - targets
-    system = zeros(columns, 2 * columns)
+    system = zeros(pool, columns, 2 * columns)
     system[:diffuse, :columns] = root
     add_diagonal(system[diffuse:, diffuse:], 1.0)
     add_diagonal(system[:, columns:], 1.0)
@@ -40,7 +41,48 @@ def _integrate_out(root: Matrix, targets: int, mixing: Matrix) -> float:
     return log_determinant + dot(root[diffuse:, columns - 1], root[diffuse:, columns - 1])
 
 
-@entry
+@inlined
+def _attempt(
+    pool: Pool,
+    model: Model,
+    series: Series,
+    method: int,
+    gradient: Matrix,
+    readouts: Matrix,
+    estimates: Matrix,
+    final: Matrix,
+) -> tuple[float, int]:
+    """The deviance by one method, or NaN if that is not accurate; and the singular point."""
+    n, (d, columns) = series.values.shape[0], model.start.shape
+    returning = gradient.rows > 0 or readouts.rows > 0
+    last = final if final.rows else empty(pool, d + columns, d + columns)
+    root, mixing = last[d:, d:], empty(pool, columns, columns)
+    identity = zeros(pool, columns, columns)
+    add_diagonal(identity, 1.0)
+    outputs = identity if readouts.rows else mixing, gradient, readouts, estimates
+    plan = _plan(n, d, WIDTH if method == LANES else 1, returning or method == SQUARE_ROOT)
+    feed = make_feed(pool, model, series, plan.width * plan.span, method == SQUARE_ROOT)
+
+    if method == SQUARE_ROOT:
+        deviance, singular, checkpoints = square_root.forward(feed, plan.span, last)
+        deviance += _integrate_out(pool, root, series.targets, mixing)
+        if returning and math.isfinite(deviance):
+            square_root.backward(feed, plan.span, checkpoints, *outputs)
+        return deviance, singular
+
+    found = covariance_form.forward(feed, plan, last)
+    deviance = found.log_determinant + _integrate_out(pool, root, series.targets, mixing)
+    accurate = found.loss < MOST_LOSS and math.isfinite(deviance)
+    if not accurate or (returning and not covariance_form.backward(feed, plan, found, *outputs)):
+        return math.nan, -1
+    if final.rows:
+        covariance = empty(pool, d + 1, d)
+        unfold(last, covariance[:d, :])
+        factorise(covariance[:d, :], last[:d, :d], covariance[d, :])
+    return deviance, -1
+
+
+@lean_entry
 def run(
     model: Model,
     series: Series,
@@ -77,31 +119,13 @@ def run(
     singular
         The first point that has no variance, or -1.
     """
-    n, (d, columns) = series.values.shape[0], model.start.shape
-    returning = gradient.size > 0 or readouts.size > 0
-    last = view(final) if final.size else empty(d + columns, d + columns)
-    root, mixing, identity = last[d:, d:], empty(columns, columns), zeros(columns, columns)
-    add_diagonal(identity, 1.0)
-    outputs = identity if readouts.size else mixing, view(gradient), view(readouts), view(estimates)
+    n, d, pool = series.values.shape[0], model.start.shape[0], make_pool()
+    outputs = view(gradient), view(readouts), view(estimates), view(final)
     if method == LANES and (n < 24 * d + 100 or d > 48):
         method = SEQUENTIAL
-    while method < SQUARE_ROOT:
-        plan = _plan(n, d, WIDTH if method == LANES else 1, returning)
-        feed = make_feed(model, series, plan.width * plan.span, method == SQUARE_ROOT)
-        found = covariance_form.forward(feed, plan, last)
-        deviance = found.log_determinant + _integrate_out(root, series.targets, mixing)
-        accurate = found.loss < MOST_LOSS and math.isfinite(deviance)
-        if accurate and (not returning or covariance_form.backward(feed, plan, found, *outputs)):
-            if final.size:
-                covariance = empty(d + 1, d)
-                unfold(last, covariance[:d, :])
-                factorise(covariance[:d, :], last[:d, :d], covariance[d, :])
-            return deviance, method, -1
+    while True:
+        deviance, singular = _attempt(pool, model, series, method, *outputs)
+        release(pool)
+        if method == SQUARE_ROOT or math.isfinite(deviance):
+            return deviance, method, singular
         method += 1
-    length = _plan(n, d, 1, True).span
-    feed = make_feed(model, series, length, method == SQUARE_ROOT)
-    deviance, singular, checkpoints = square_root.forward(feed, length, last)
-    deviance += _integrate_out(root, series.targets, mixing)
-    if returning and math.isfinite(deviance):
-        square_root.backward(feed, length, checkpoints, *outputs)
-    return deviance, method, singular

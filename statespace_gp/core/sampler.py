@@ -7,6 +7,7 @@ from .covariance_form import CHUNK
 from .feed import load, make_feed
 from .jit import entry, inlined, unrolled
 from .matrix import Matrix, empty, local, reshape, view, zeros
+from .pool import make_pool, release
 from .problem import Array, Model, Series, split
 
 _factorise = inlined(factorise.py_func)
@@ -44,10 +45,12 @@ def simulate(
 ) -> None:
     """Fill `out`, of shape (n, readouts * draws). Diffuse coefficients are taken to be zero."""
     n, d, draws = out.shape[0], model.start.shape[0], out.shape[1] // readouts.shape[0]
-    feed, state, spare = make_feed(model, series, CHUNK), zeros(d, draws), empty(2, d * d)
+    pool = make_pool()
+    feed, state = make_feed(pool, model, series, CHUNK), zeros(pool, d, draws)
+    spare, room = empty(pool, 2, d * d), empty(pool, 1, min(n, CHUNK) * d * draws)
 
     def normal(rows, cols):  # type: ignore[no-untyped-def]
-        z = empty(rows, cols)
+        z = reshape(room, rows, cols)
         for i in range(rows):
             for j in range(cols):
                 z[i, j] = rng.standard_normal()
@@ -66,3 +69,4 @@ def simulate(
             shocks = normal(rows.rows, size * draws)
             _advance(size, table, state[own, :], shocks, view(readouts)[:, own], rows, spare)
             first += 2 * size * size
+    release(pool)

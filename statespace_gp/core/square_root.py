@@ -23,7 +23,7 @@ from .algebra import (
     product,
 )
 from .feed import Chunk, Feed, load, make_tally, settle, unload
-from .jit import inlined, loop, routine
+from .jit import inlined, loop
 from .matrix import Matrix, empty, packed, reshape, view, zeros
 from .problem import Model, split
 
@@ -44,7 +44,7 @@ def _step_size(d: int, columns: int) -> int:
     return d * (7 * d + columns + 2) + columns + 2
 
 
-@routine
+@inlined
 def _step(row: Matrix, d: int, columns: int) -> Step:
     row = packed(row)
     state, work = reshape(row, d, d + columns), reshape(row[d * (d + columns) :], 3 * d, 2 * d)
@@ -131,14 +131,14 @@ def _absorb(root: Matrix, row: Matrix) -> None:
                 )
 
 
-@routine
+@loop
 def forward(feed: Feed, length: int, final: Matrix) -> tuple[float, int, Matrix]:
     """Return the log determinant, the first point that has no variance (or -1), and checkpoints."""
     model, n = feed.model, feed.series.values.shape[0]
     d, columns = model.start.shape
-    checkpoints = empty((n + length - 1) // length, d * (d + columns))
-    state, row = empty(d, d + columns), empty(1, _step_size(d, columns))
-    step, scaled, root = _step(row, d, columns), empty(1, columns), final[d:, d:]
+    checkpoints = empty(feed.pool, (n + length - 1) // length, d * (d + columns))
+    state, row = empty(feed.pool, d, d + columns), empty(feed.pool, 1, _step_size(d, columns))
+    step, scaled, root = _step(row, d, columns), empty(feed.pool, 1, columns), final[d:, d:]
     factorise(split(view(model.values))[2], state[:, :d], step.f)
     state[:, d:], root[:, :] = view(model.start), 0.0
     if feed.series.earlier.size:
@@ -292,7 +292,7 @@ def _undo_covariance(step: Step, V: Matrix, spare: Matrix) -> None:
     add_product(V, 1.0, lost, lost.T)
 
 
-@routine
+@loop
 def backward(
     feed: Feed,
     length: int,
@@ -305,10 +305,18 @@ def backward(
     """Fill the gradient or, given readouts, `out`."""
     model, chunk, n = feed.model, feed.chunk, feed.series.values.shape[0]
     d, columns = model.start.shape
-    tally, history = make_tally(feed, gradient), empty(length + 1, _step_size(d, columns))
-    carried = Carried(zeros(d, columns), zeros(d, d), zeros(d, columns), zeros(d, d))
+    tally, history = (
+        make_tally(feed, gradient),
+        empty(feed.pool, length + 1, _step_size(d, columns)),
+    )
+    carried = Carried(
+        zeros(feed.pool, d, columns),
+        zeros(feed.pool, d, d),
+        zeros(feed.pool, d, columns),
+        zeros(feed.pool, d, d),
+    )
     add_diagonal(carried.V, 1.0)
-    spare = empty(3 * d + 1, 2 * d + columns)
+    spare = empty(feed.pool, 3 * d + 1, 2 * d + columns)
     for first in range((n - 1) // length * length, -1, -length):
         count = min(length, n - first)
         load(feed, first, count, 1, count)

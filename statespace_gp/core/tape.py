@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import entry
+from .jit import lean_entry
 from .problem import Array
 
 ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, EXP, LOG, IS_LESS, IS_NOT_LESS = range(9)
@@ -23,7 +23,7 @@ class Program(NamedTuple):
     total: int  # the register of a number that is wanted beside the matrix
 
 
-@entry
+@lean_entry
 def play(
     operations: NDArray[np.uint32], outputs: NDArray[np.uint32], x: Array, r: Array, matrix: Array
 ) -> bool:
@@ -54,7 +54,7 @@ def play(
     return True
 
 
-@entry
+@lean_entry
 def rewind(
     operations: NDArray[np.uint32], outputs: NDArray[np.uint32], slope: Array, r: Array, bar: Array
 ) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.problem import BALANCED, SCALED, Array, Model, split
+from ..core.problem import BALANCED, INDEFINITE, SCALED, Array, Model, split
 from .tracing import Number, in_proportion
 
 
@@ -126,3 +126,18 @@ def assemble(
             spacing[b] = SCALED
     support = (loading[0] != 0).nonzero()[0].astype(np.uint32)
     return Model(np.array(edges, np.uint32), spacing, support, start, values)
+
+
+def require_covariances(model: Model) -> None:
+    """Raise a ValueError if a block's W or P has a negative eigenvalue, which the core refuses."""
+    _, W, P, *_ = split(model.values)
+    names = "diffusion (-(drift + drift.T) if it is left out)", "initial covariance"
+    for b, (first, stop) in enumerate(pairwise(model.edges)):
+        for name, whole in zip(names, (W, P), strict=True):
+            if np.isfinite(matrix := whole[first:stop, first:stop]).all():
+                least = np.linalg.eigvalsh(matrix)[0]
+                if least < -INDEFINITE * np.linalg.norm(matrix, np.inf):
+                    raise ValueError(
+                        f"the {name} of the kernel's block {b} must be positive semidefinite, "
+                        f"but has the eigenvalue {least:.3g}"
+                    )

@@ -10,7 +10,7 @@ from ..core.run import LANES, SQUARE_ROOT, run
 from ..core.sampler import simulate
 from ..inputs import Data
 from ..kernels import Kernel
-from ..model.statespace import Block
+from ..model.statespace import Block, require_covariances
 from .base import (
     LOG_TAU,
     Evaluator,
@@ -75,6 +75,7 @@ class Kalman(Solver):
         if singular >= 0:
             rows = np.arange(len(series.values))[lowering.timeline.observed]
             raise self.singular(int(np.searchsorted(rows, singular)))
+        require_covariances(model)
         if deviance == math.inf and len(np.unique(self.data.t)) < self.order:
             raise self.undetermined()
         raise ValueError(

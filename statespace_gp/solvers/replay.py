@@ -1,69 +1,75 @@
 """Evaluates a family of processes from recordings of its lowering, without building any."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from ..core.jit import Function, bind
-from ..core.problem import UNUSED, Array, Model, Series
-from ..core.run import LANES, run
-from ..core.tape import Program, play, rewind
+from ..core.evaluation import Frozen
+from ..core.problem import Array, Series
 from ..model.tracing import Recorder
 from .base import LOG_TAU, Family
 from .lowering import Lowering
 
 _MOST_RECORDINGS = 16
-
-
-class Recording(NamedTuple):
-    program: Program
-    model: Model
-    series: Series
-    run: Function
+_NO_GRADIENT = np.empty(0)
 
 
 class Replay:
-    """An evaluator. A kernel whose form depends on its parameters has a recording for each."""
+    """An evaluator. A kernel whose form depends on its parameters has a recording for each.
+
+    It does not check that vectors are contiguous arrays of floats, of the right length.
+    """
 
     def __init__(self, lowering: Lowering, series: Series, family: Family) -> None:
         self.lowering, self.series, self.family = lowering, series, family
-        self.constant = len(lowering.solver.data.t) * LOG_TAU
-        self.recordings: list[Recording] = []
+        self.recordings: list[Frozen] = []  # replaced, never changed, so that threads can share it
 
-    def _record(self, x: Array) -> Recording:
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"recordings": []}  # addresses cannot be pickled
+
+    def _record(self, x: Array) -> Frozen:
         recorder = Recorder(x)
         with np.errstate(all="ignore"):
             process, extra = self.family(recorder.inputs)
             model = self.lowering.model(process, object)
             series = self.series._replace(weights=self.lowering.weights(process))
         program = recorder.program(model.values, extra)
-        model = model._replace(values=program.constants)
-        return Recording(program, model, series, bind(run, model, series, LANES, *[UNUSED] * 4))
+        constant = len(self.lowering.solver.data.t) * LOG_TAU
+        return Frozen(program, model._replace(values=program.constants), series, constant)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"recordings": []}  # machine code cannot be pickled
-
-    def _play(self, x: Array) -> tuple[Recording, Array, Array]:
-        recordings = self.recordings  # replaced, never changed, so that threads can share it
-        for recording in (*recordings, None):
-            recording = recording or self._record(x)
-            program = recording.program
-            registers, values = program.registers.copy(), program.constants.copy()
-            if play(program.operations, program.outputs, x, registers, values):
-                if not recordings or recording is not recordings[0]:
-                    others = [other for other in recordings if other is not recording]
-                    self.recordings = [recording, *others[:_MOST_RECORDINGS]]
-                return recording, registers, values
-        raise ValueError("rounding decides the model's form")
+    def _others(self, x: Array) -> Iterator[Frozen]:
+        """Every recording but the first, and then a new one."""
+        yield from self.recordings[1:]
+        yield self._record(x)
 
     def __call__(self, x: Array, differentiate: bool) -> tuple[float, Array]:
-        (program, model, series, run), registers, values = self._play(x)
-        slope = np.empty(values.shape) if differentiate else UNUSED
-        deviance = run((*model[:-1], values), series, LANES, slope, UNUSED, UNUSED, UNUSED)[0]
-        value = registers.item(program.total) - 0.5 * (deviance + self.constant)
-        if not differentiate:
-            return value, x
-        gradient = np.zeros(len(registers))
-        gradient[program.total] = 1.0
-        rewind(program.operations, program.outputs, slope, registers, gradient)
-        return value, gradient[: len(x)]
+        gradient, recordings = np.empty(len(x)) if differentiate else _NO_GRADIENT, self.recordings
+        if recordings and (value := recordings[0].one(x, gradient)) == value:
+            return value, gradient
+        for recording in self._others(x):
+            if (value := recording.one(x, gradient)) == value:
+                others = [other for other in recordings if other is not recording]
+                self.recordings = [recording, *others[:_MOST_RECORDINGS]]
+                return value, gradient
+        raise ValueError("rounding decides the model's form")
+
+    def many(self, x: Array, differentiate: bool) -> tuple[Array, Array]:
+        """The value and any gradient for each row, nearly all without holding the GIL.
+
+        A row that gives no model has the value minus infinity, and a zero gradient.
+        """
+        x = np.require(x, float, "CWE")
+        values, gradients = np.full(len(x), np.nan), np.zeros((len(x), x.shape[1] * differentiate))
+        tried = None
+        while True:
+            if self.recordings and self.recordings[0] is not tried:
+                tried = self.recordings[0]
+                tried.rows(x, values, gradients)
+            if not (left := np.isnan(values)).any():
+                return values, gradients
+            row = left.argmax()
+            try:
+                values[row], gradients[row] = self(x[row], differentiate)
+            except (ValueError, ArithmeticError):
+                values[row] = -np.inf
