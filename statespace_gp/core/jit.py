@@ -111,7 +111,10 @@ def routine(function: Function) -> Function:
 
 
 def loop(function: Function) -> Function:
-    """Compile a routine without reference counting. Its work space comes from a pool."""
+    """Compile a routine without reference counting. Its work space comes from a pool.
+
+    It must not return a NumPy array, even inside a tuple, to a caller that does count.
+    """
     return _internal(function, _nrt=False, forceinline=False)
 
 

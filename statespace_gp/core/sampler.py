@@ -5,7 +5,7 @@ import numpy as np
 from .algebra import add, add_product, factorise, transform
 from .covariance_form import CHUNK
 from .feed import load, make_feed
-from .jit import entry, inlined, unrolled
+from .jit import entry, inlined, loop, unrolled
 from .matrix import Matrix, empty, local, reshape, view, zeros
 from .pool import make_pool, release
 from .problem import Array, Model, Series, split
@@ -39,11 +39,10 @@ def _advance(
                 add(out[slot, row * draws : (row + 1) * draws], readouts[row, i], state[i, :])
 
 
-@entry
-def simulate(
+@loop
+def _simulate(
     model: Model, series: Series, readouts: Array, rng: np.random.Generator, out: Array
 ) -> None:
-    """Fill `out`, of shape (n, readouts * draws). Diffuse coefficients are taken to be zero."""
     n, d, draws = out.shape[0], model.start.shape[0], out.shape[1] // readouts.shape[0]
     pool = make_pool()
     feed, state = make_feed(pool, model, series, CHUNK), zeros(pool, d, draws)
@@ -70,3 +69,11 @@ def simulate(
             _advance(size, table, state[own, :], shocks, view(readouts)[:, own], rows, spare)
             first += 2 * size * size
     release(pool)
+
+
+@entry  # a generator needs reference counting, which a feed must be kept from
+def simulate(
+    model: Model, series: Series, readouts: Array, rng: np.random.Generator, out: Array
+) -> None:
+    """Fill `out`, of shape (n, readouts * draws). Diffuse coefficients are taken to be zero."""
+    _simulate(model, series, readouts, rng, out)

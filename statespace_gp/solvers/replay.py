@@ -44,14 +44,15 @@ class Replay:
         yield self._record(x)
 
     def __call__(self, x: Array, differentiate: bool) -> tuple[float, Array]:
+        """Give the value, and the gradient or else `x`."""
         gradient, recordings = np.empty(len(x)) if differentiate else _NO_GRADIENT, self.recordings
         if recordings and (value := recordings[0].one(x, gradient)) == value:
-            return value, gradient
+            return value, gradient if differentiate else x
         for recording in self._others(x):
             if (value := recording.one(x, gradient)) == value:
                 others = [other for other in recordings if other is not recording]
                 self.recordings = [recording, *others[:_MOST_RECORDINGS]]
-                return value, gradient
+                return value, gradient if differentiate else x
         raise ValueError("rounding decides the model's form")
 
     def many(self, x: Array, differentiate: bool) -> tuple[Array, Array]:
@@ -70,6 +71,7 @@ class Replay:
                 return values, gradients
             row = left.argmax()
             try:
-                values[row], gradients[row] = self(x[row], differentiate)
+                values[row], gradient = self(x[row], differentiate)
+                gradients[row] = gradient[: gradients.shape[1]]
             except (ValueError, ArithmeticError):
                 values[row] = -np.inf
