@@ -79,11 +79,15 @@ class Objective:
         return -math.inf, np.zeros(len(x))
 
     def _many(self, x: Array, differentiate: bool) -> tuple[Array, Array]:
-        values, gradients = np.empty(len(x)), np.empty(x.shape)
+        values, gradients = np.empty(len(x)), np.empty((len(x), x.shape[1] * differentiate))
 
         def fill(rows: slice) -> None:
+            if hasattr(self._evaluate, "many"):  # which does not hold the GIL between rows
+                values[rows], gradients[rows] = self._evaluate.many(x[rows], differentiate)
+                return
             for i in range(len(x))[rows]:
-                values[i], gradients[i] = self._one(x[i], differentiate)
+                values[i], gradient = self._one(x[i], differentiate)
+                gradients[i] = gradient[: gradients.shape[1]]
 
         # The dense solver's linear algebra has threads of its own.
         work = x.size * len(self.solver.data.t) * (self.gp.solver == "kalman")
