@@ -28,7 +28,7 @@ from ..solvers import SOLVERS, Process, Solver
 from ..solvers.latent import LATENT_SOLVERS, Latent
 from .fit import Fit, fit
 from .history import SETTLING
-from .latent import LatentFit, LatentPosterior, read_outcomes
+from .latent import LatentFit, LatentPosterior, read_outcomes, restrained
 from .objective import Objective
 from .posterior import Posterior
 
@@ -316,14 +316,11 @@ class GP:
         progress : bool, optional
             Whether to show progress. By default a slow fit does, on a terminal.
         """
-        gp = self.with_options(kernel=self.kernel.identified())
-        return fit(
-            gp.objective(t, y, yerr, **described),
-            starts,
-            rng,
-            progress,
-            LatentFit if gp.likelihood else Fit,
-        )
+        gp, solver = self.with_options(kernel=self.kernel.identified())._meet(t, y, yerr, described)
+        if gp.likelihood and gp.likelihood.labelled:
+            gp = restrained(gp, solver.data)
+        kind = LatentFit if gp.likelihood else Fit
+        return fit(Objective(gp, solver), starts, rng, progress, kind)
 
     def mcmc(self, t: Any, y: Any = None, yerr: Any = None, **options: Any) -> Any:
         """Sample the parameters' posterior by NUTS."""

@@ -45,10 +45,15 @@ class Likelihood(ABC):
     noisy: ClassVar[bool] = False  # whether `noise` and `yerr` set its scale
     exposed: ClassVar[bool] = False  # whether `exposure` does, in place of being an interval
     log_concave: ClassVar[bool] = True
+    labelled: ClassVar[bool] = False  # whether only the signs or the order of latents matter
     classes: Any = None  # their labels, if each has a latent function
 
     @abstractmethod
     def tilt(self, y: Array, scale: Array, belief: Normal) -> Tilt: ...
+
+    def commit(self, y: Array, scale: Array, belief: Normal, precision: Array, steps: int) -> Tilt:
+        """Where the tilted density may have two modes, take `steps` from `precision` to one."""
+        return self.tilt(y, scale, belief)
 
     @abstractmethod
     def guess(self, y: Array, scale: Array) -> Normal:
@@ -69,6 +74,13 @@ class Likelihood(ABC):
     @abstractmethod
     def draw(self, scale: Array, latent: Array, rng: np.random.Generator) -> Any:
         """Observations given latent values of shape (latents, ..., n)."""
+
+    def preferences(self, y: Array) -> Any:
+        """A sparse D such that no value grows less likely along a direction f with D f >= 0.
+
+        None, if every direction makes them all less likely in the end.
+        """
+        return None
 
     def check(self, data: Data) -> None:  # noqa: B027
         """Refuse values that cannot be observed."""

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -24,7 +24,7 @@ _BATCH = 256  # points whose draws are held at once
 
 
 @inlined
-def _probit(z: float) -> tuple[float, float, float]:
+def probit(z: float) -> tuple[float, float, float]:
     """log Phi(z), its slope, and minus its curvature."""
     if z > -20.0:
         tail = 0.5 * math.erfc(abs(z) * math.sqrt(0.5))
@@ -42,7 +42,7 @@ def _probit(z: float) -> tuple[float, float, float]:
 def _tilt_two(y: Array, mean: Array, var: Array, out: Array) -> None:
     for i in range(y.size):
         factor = (2.0 * y[i] - 1.0) / math.sqrt(1.0 + var[i])
-        out[0, i], slope, bend = _probit(factor * mean[i])
+        out[0, i], slope, bend = probit(factor * mean[i])
         out[1, i], out[2, i] = factor * slope, bend / (1.0 + var[i] * max(1.0 - bend, 0.0))
 
 
@@ -56,7 +56,7 @@ def _contest(u: float, winner: int, mean: Array, sd: Array, slopes: Array, bends
     slopes[winner] = bends[winner] = 0.0
     for k in range(mean.size):
         if k != winner:
-            value, slope, bend = _probit((u - mean[k]) / sd[k])
+            value, slope, bend = probit((u - mean[k]) / sd[k])
             total += value
             slopes[k], bends[k] = -slope / sd[k], bend / sd[k] ** 2
             slopes[winner] -= slopes[k]
@@ -114,8 +114,15 @@ class Bernoulli(Likelihood):
     array([0.2 , 0.88])
     """
 
+    labelled: ClassVar[bool] = True
+
     def check(self, data: Data) -> None:
         refuse_values((data.y != 0) & (data.y != 1), data.y, data, "Bernoulli needs y of 0 or 1")
+
+    def preferences(self, y: Array) -> Any:
+        from scipy import sparse
+
+        return sparse.diags(2 * y - 1)
 
     def tilt(self, y: Array, scale: Array, belief: Normal) -> Tilt:
         out = np.empty((3, len(y)))
@@ -157,6 +164,8 @@ class Categorical(Likelihood):
 
     classes: Sequence[Any] | int | None = None
 
+    labelled: ClassVar[bool] = True
+
     def __post_init__(self) -> None:
         given: Any = self.classes
         if given is None:
@@ -197,6 +206,12 @@ class Categorical(Likelihood):
         """`classes` as an array."""
         mixed = len({isinstance(label, str) for label in self.classes}) > 1  # type: ignore[union-attr]
         return np.array(self.classes, object if mixed else None)
+
+    def preferences(self, y: Array) -> Any:
+        from scipy import sparse
+
+        each = sparse.identity(len(self.labels) * len(y), format="csr")
+        return each[np.tile(y.astype(int) * len(y) + np.arange(len(y)), len(self.labels))] - each
 
     def tilt(self, y: Array, scale: Array, belief: Normal) -> Tilt:
         value, out = np.empty(len(y)), np.empty((2, *belief.mean.shape))

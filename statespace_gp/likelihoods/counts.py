@@ -12,9 +12,11 @@ from ..core.jit import entry, inlined
 from ..core.problem import Array
 from ..inputs import Data, Design, check_level
 from .base import NEGLIGIBLE, Likelihood, Normal, Tilt, log_gamma_rule, refuse_values
+from .classes import probit
 
 _LARGEST = 2.0**53  # beyond which floats cannot count
 _NODES = np.arange(-14.0, 6.1, 0.5)[:, None]
+_VAGUE = 5.0  # a width of f beside which that wall is thin
 _BATCH = 4096  # points whose quadrature nodes are held at once
 
 
@@ -44,6 +46,21 @@ def _log_mass(y: float, f: float) -> float:
     return y * (gap - math.expm1(gap)) - 0.5 * math.log(math.tau * y) - 1.0 / (12.0 * y)
 
 
+@inlined
+def _tilt_vague_zero(mean: float, var: float) -> tuple[float, float, float]:
+    """A zero means that f is below g, the log of an exponential variate. Integrate over g."""
+    sd, total, first, second = math.sqrt(var), 0.0, 0.0, 0.0
+    centre = probit(-mean / sd)[0]
+    for j in range(-60, 9):
+        value, slope, bend = probit((0.4 * j - mean) / sd)
+        weight = 0.4 * math.exp(0.4 * j - math.exp(0.4 * j) + value - centre)
+        total, first = total + weight, first + weight * slope
+        second += weight * (bend - slope * slope)
+    slope = first / total
+    bend = second / total + slope * slope
+    return centre + math.log(total), -slope / sd, bend / (var * max(1.0 - bend, 1e-12))
+
+
 @entry
 def _tilt(counts: Array, means: Array, variances: Array, out: Array) -> None:
     """The trapezoid rule in d, the distance of f from the mode. The rate is `rate` (1 + g)."""
@@ -53,13 +70,14 @@ def _tilt(counts: Array, means: Array, variances: Array, out: Array) -> None:
         rate = math.exp(means[i] + offset)
         sharp = rate * var > 1.0  # whether y says more than the belief does
         sd = math.sqrt(var / (1.0 + rate * var))
-        # The rate's exponential wall needs short steps, if it is within reach.
-        step = 0.8 * sd if math.log(rate) + 8.0 * sd < -NEGLIGIBLE else 1 / (1.25 / sd + 1.5)
-        step = max(step, 1e-3 * sd)
+        if sd > _VAGUE and y == 0.0:
+            out[0, i], out[1, i], out[2, i] = _tilt_vague_zero(means[i], var)
+            continue
+        step = 1 / (1.25 / sd + 1.5)  # short enough for the peak, and for the rate's steep wall
         total, sum_d, sum_dd, sum_g, sum_dg = 1.0, 0.0, 0.0, 0.0, 0.0
         for move in (step, -step):
             d, g, growth = 0.0, 0.0, math.expm1(move)
-            for _ in range(100_000):
+            for _ in range(10_000):
                 d, g = d + move, min(g + growth * (1.0 + g), 1e300)
                 fall = rate * (g - d) + 0.5 * d * d / var
                 if not fall < NEGLIGIBLE:
@@ -142,6 +160,12 @@ class Poisson(Likelihood):
 
     def least_variance(self, y: Array) -> float:
         return float(1 / (1 + y.max(initial=0.0)))
+
+    def preferences(self, y: Array) -> Any:
+        from scipy import sparse
+
+        each = sparse.identity(len(y), format="csr")
+        return None if y.all() else sparse.vstack([-each, each[y > 0]])
 
     def tilt(self, y: Array, scale: Array, belief: Normal) -> Tilt:
         out = np.empty((3, len(y)))

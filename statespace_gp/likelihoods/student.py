@@ -61,6 +61,22 @@ def _tilt(
         out[2, i] = (p - doubt) / (sum_share / total + var[i] * doubt)
 
 
+@entry
+def _weigh(errors: Array, scales: Array, var: Array, df: float, steps: int, own: Array) -> None:
+    """Climb by EM from each error's variance `own` towards the nearest mode of its log."""
+    for i in range(errors.size):
+        for _ in range(steps):
+            share, before = own[i] / (own[i] + var[i]), own[i]
+            own[i] = (df * scales[i] ** 2 + (share * errors[i]) ** 2 + share * var[i]) / (df + 1)
+            if not abs(own[i] - before) > 1e-13 * before:
+                break
+
+
+def _entropy(shape: float) -> float:
+    """What the spread of w about its mode adds to the bound, which makes it exact for known f."""
+    return math.lgamma(shape) + shape * (1 - math.log(shape))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class StudentT(Likelihood):
     """Errors that follow Student's t, so that outliers lose their pull.
@@ -114,6 +130,15 @@ class StudentT(Likelihood):
         out = np.empty((3, len(y)))
         _tilt(y - belief.mean[0], scale, belief.var[0], *_mixture(self.df), out)
         return Tilt(out[0], out[1:2], out[2:])
+
+    def commit(self, y: Array, scale: Array, belief: Normal, precision: Array, steps: int) -> Tilt:
+        """Hold w at a mode, as variational inference would, so that the error is Gaussian."""
+        errors, own, shape = y - belief.mean[0], 1 / precision[0], self.df / 2
+        _weigh(errors, scale, belief.var[0], self.df, steps, own)
+        w, total = scale**2 / own, own + belief.var[0]
+        prior = shape * (np.log(shape * w) - w) - math.lgamma(shape) + _entropy(shape + 0.5)
+        value = prior - 0.5 * (np.log(math.tau * total) + errors**2 / total)
+        return Tilt(value, (errors / total)[None], 1 / own[None])
 
     def guess(self, y: Array, scale: Array) -> Normal:
         """A value that is far from its neighbours' median is moved to it, and trusted less."""

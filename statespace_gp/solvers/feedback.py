@@ -27,7 +27,7 @@ def feedback(problem: Propagation, found: Sweep, x: Array) -> tuple[Array, Array
 
     def renewed(move: Array) -> Array:
         moved = Normal(*(np.array(cavity) + move * units))
-        return problem.renew(moved, problem.tilt(moved))
+        return problem.renew(moved, problem.tilt(moved, tau))
 
     moves = 1e-5 * np.eye(2)[:, :, None, None]
     renewal = np.array([renewed(h) - renewed(-h) for h in moves]) / 2e-5  # U_c'
@@ -59,5 +59,5 @@ def feedback(problem: Propagation, found: Sweep, x: Array) -> tuple[Array, Array
         step = source + (renewal * pull).sum(axis=1) - slope
         if not np.abs(step).max() > _TOLERANCE * np.abs(source).max():
             break
-        slope = mixer.advance(slope, step, 1e-9 * step / np.abs(source).max())[1]
+        slope = mixer.advance(slope, step, step, 0.0)[1]
     return (problem.gradient(x, pair[0]) - problem.gradient(x, pair[1])) / size, pull

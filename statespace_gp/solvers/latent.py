@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -19,8 +20,9 @@ from .base import Evaluator, Family, Points, Process, Signal, Solver, Surprises,
 from .dense import Dense
 from .feedback import feedback
 from .kalman import Kalman
-from .propagation import Propagation, Sweep, UnsettledError
+from .propagation import Propagation, Sweep
 from .pseudo import DenseSmoother, KalmanSmoother, Smoother, observing
+from .separation import check_separation
 
 _DIFFERENCE = 1e-5
 
@@ -67,6 +69,9 @@ class Latent(Solver):
         self.guess = likelihood.guess(data.y, scale)
         self.inner = self.kind(replace(data, y=self.guess.mean[0], variance=None), kernel)
         self.points = self.inner.points
+        diffuse = len(data.y) and (self.order or data.schema.columns)
+        if diffuse and (preferences := likelihood.preferences(data.y)) is not None:
+            check_separation(data, self.order, preferences)
 
     @property
     def guide(self) -> Data:
@@ -91,12 +96,7 @@ class Latent(Solver):
         if not len(self.data.y):
             return Approximation(0.0, [self.inner] * len(processes), processes, self.guess)
         problem = self.pose(process, self.smoothers())
-        try:
-            found = problem.settle()
-        except UnsettledError as error:
-            if (self.order or self.data.schema.columns) and not process.likelihood.noisy:
-                raise ValueError(_IMPROPER) from error
-            raise
+        found = problem.settle()
         triples = zip(processes, *problem.observations(found.sites), strict=True)
         solvers = [observing(self.inner, *triple) for triple in triples]
         return Approximation(problem.evidence(found), solvers, processes, found.cavity)
@@ -130,12 +130,6 @@ class Latent(Solver):
     def surprises(self, process: Process) -> Surprises:
         solver, process = self._first(process)
         return solver.surprises(process)
-
-
-_IMPROPER = (
-    "there is no posterior: a Trend or X separates the classes, or sets some zero counts apart, "
-    "and its flat prior lets it grow without limit. Use a stationary kernel, or drop that column"
-)
 
 
 class LatentKalman(Latent):
@@ -196,9 +190,9 @@ class Evidence:
 
         def direct(process: Process) -> float:
             """The terms through which the likelihood's own parameters act."""
-            tilt = process.likelihood.tilt(
-                problem.y, scales(process, self.solver.data), found.cavity
-            )
+            other = copy.copy(problem)
+            other.likelihood, other.scale = process.likelihood, scales(process, self.solver.data)
+            tilt = other.tilt(found.cavity, found.sites[1])
             through = 0.0 if pull is None else np.vdot(pull, problem.renew(found.cavity, tilt))
             return float(tilt.log_density.sum() + through)
 

@@ -18,6 +18,8 @@ Kind = TypeVar("Kind", bound=Solver)
 class Smoother(ABC):
     """Working space for one latent function, and for one thread at a time."""
 
+    mean: Array  # of the prepared process
+
     @abstractmethod
     def prepare(self, process: Process) -> None:
         """Choose the process, which has no noise of its own."""
