@@ -6,6 +6,7 @@ import copy
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,9 +15,10 @@ from ..core.jit import entry
 from ..core.problem import Array
 from ..inputs import Design, check_level
 from ..model.parameters import Fixed, Kind, Param, Parameter, read_parameter
+from ..model.scales import Scales
 from .base import NEGLIGIBLE, Likelihood, Normal, Tilt, log_gamma_rule
 
-_DF = Kind(lambda scales: scales.between(3, 10), 0.5, 1000.0)
+_DF = Kind(partial(Scales.between, low=3, high=10), 0.5, 1000.0)
 _NAME = "studentt.df"
 _FOUR = Fixed(4.0)
 _WINDOW = 7  # points in a running median
