@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ...core.problem import Array, Model, Series, make_series, split
+from ...core.problem import UNUSED, Array, Model, Series, make_series, split
 from ...core.run import LANES, run
 from ...core.sampler import simulate
 from ...model.statespace import Block, assemble
 from ...solvers.base import LOG_TAU
 
-UNUSED = np.empty((0, 0))
 _EXACT = np.zeros(1)
 
 

@@ -8,14 +8,14 @@ import warnings
 
 import numpy as np
 
-from ...core.problem import Array, split
+from ...core.problem import UNUSED, Array, split
 from ...core.run import LANES, run
 from ...model.statespace import Block
 from ...realization.factors import full_root, lyapunov, radius, symmetric
 from ...realization.forms import Innovations
 from ...realization.minimal import from_shocks
 from ...realization.realization import Realization
-from .filtering import UNUSED, lower, unroll
+from .filtering import lower, unroll
 
 _ROUNDS = 20
 _ITERATIONS = 100
