@@ -28,7 +28,7 @@ class _Family(Approximate, Radial):
     """Kernels of one shape share their approximants, which are computed when first needed."""
 
     _shape_names: ClassVar[tuple[str, ...]] = ()
-    _ladder_kind: ClassVar[type[Ladder]] = Ladder
+    _ladder_kind: ClassVar[Callable[..., Ladder]] = Ladder
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -48,7 +48,7 @@ class _Family(Approximate, Radial):
 
     @property
     def _ladder(self) -> Ladder:
-        return _shared_ladder(self._ladder_kind, self._correlation, *self._shape)
+        return _shared_ladder(type(self)._ladder_kind, self._correlation, *self._shape)
 
     def covariance(self, lag: Array) -> Array:
         with np.errstate(over="ignore"):
