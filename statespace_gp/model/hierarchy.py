@@ -47,6 +47,12 @@ def updated(rule: Param, shared: Mapping[str | None, float]) -> Param:
     return replace(rule, value=value, prior=with_fields(rule.prior, fields))
 
 
+def typical(parent: Any, key: str = "sigma") -> float:
+    """About the median of a parent's prior, where it stands for the field `key`."""
+    draws = parent.prior.sample(0, 101)
+    return float(np.median(draws if key in SIGNED else abs(draws)))
+
+
 def with_parents(parameters: dict[str, Parameter]) -> dict[str, Parameter]:
     """Add the parameters that appear only in priors, each under its own name."""
     found = dict(parameters)
@@ -63,8 +69,7 @@ def with_parents(parameters: dict[str, Parameter]) -> dict[str, Parameter]:
             kind = Kind(partial(_guess, rule.prior), -math.inf if key in SIGNED else 0.0)
             parent = read_parameter(rule, kind, name)
             if parent.value is None:  # the likelihood does not need one, so none is ever missing
-                typical = np.median(rule.prior.sample(0, 101))  # type: ignore[union-attr]
-                parent = replace(parent, value=float(np.clip(typical, *parent.interval)))
+                parent = replace(parent, value=float(np.clip(typical(rule, key), *parent.interval)))
             found[name], rules[name] = parent, rule
             queue.append(parent)
     return found

@@ -59,6 +59,17 @@ def test_a_hierarchical_prior_is_integrated_over_too():
     agrees(known(kernel), average_likelihood(K.Matern32(), stats.halfnorm(), marginal))
 
 
+def test_an_unknown_spread_of_alike_terms_is_integrated_over():
+    spread = Param(prior=priors.HalfNormal(0.5), name="spread")
+    term, plain = (
+        K.Matern32(Fixed(0.7), v) for v in (Param(prior=priors.LogNormal(1, spread)), None)
+    )
+    rng = np.random.default_rng(0)
+    logs = 1 + abs(rng.normal(0, 0.5, (40_000, 1))) * rng.normal(size=(40_000, 2))
+    expected = special.logsumexp(known(plain + plain).objective(T, Y)(logs)) - np.log(len(logs))
+    agrees(known(term + term), expected)
+
+
 @pytest.mark.parametrize("trend", [K.Trend(1, Fixed(0.2)), K.Trend(3, Fixed(0.01))])
 def test_with_flat_coefficients_the_evidence_is_still_a_density_of_all_the_data(trend):
     y = Y + 50 + 0.1 * T

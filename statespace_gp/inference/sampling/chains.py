@@ -52,7 +52,7 @@ class Chains(Averaged):
         super().__init__([Share(1.0, target, x.reshape(-1, x.shape[2]))])
         arviz, self._target, self._statistics = extra("arviz"), target, statistics
         self.gp, self.priors = target.model(target.modes[0].x), target.priors
-        self.params = target.coordinates.values(list(x.transpose(2, 0, 1)))[0]
+        self.params = target.columns(x)
         with np.errstate(all="ignore"):  # a lone chain is compared with itself, half against half
             halves = {k: v if len(v) > 1 else _halves(v[0]) for k, v in self.params.items()}
             self.rhat = {name: float(arviz.rhat(values)) for name, values in halves.items()}

@@ -18,6 +18,7 @@ from ...core.problem import Array
 from .target import Mode, Target
 
 _ACCEPTANCES = (0.8, 0.95, 0.99)
+_MOST_STEPS = 40  # for each draw
 _WORK_FOR_THREADS = 20_000  # points times parameters, below which threads only wait for the GIL
 _STATISTICS = {
     "diverging": "diverging",
@@ -87,6 +88,11 @@ def _finish(chains: Iterator[Any], at_once: int) -> Generator[Any, None, None]:
             chain.cancel()
 
 
+def _is_curable(statistics: Any) -> bool:
+    """Whether there were divergences, and shorter steps would still be affordable."""
+    return bool(statistics["diverging"].any() and statistics["n_steps"].mean() < _MOST_STEPS)
+
+
 def sample(
     target: Target,
     chains: int,
@@ -117,7 +123,7 @@ def sample(
             )
             with closing(_finish(started, at_once)) as finished:
                 for trace in finished:
-                    if trace.sample_stats["diverging"].any() and acceptance < _ACCEPTANCES[-1]:
+                    if acceptance < _ACCEPTANCES[-1] and _is_curable(trace.sample_stats):
                         break
                     traces.append(trace)
         if len(traces) == chains:

@@ -219,7 +219,7 @@ def posterior_predictive(
     target: Target, x: Sequence[Array], fresh: bool, rng: np.random.Generator
 ) -> Replicates:
     """Carry out `Chains.posterior_predictive`."""
-    params = target.coordinates.values(list(np.transpose(x)))[0]
+    params = target.columns(np.array(x))
     return _replicate(target, params, len(x), _simulate if fresh else _repeat, "posterior", rng)
 
 

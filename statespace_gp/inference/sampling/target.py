@@ -17,6 +17,7 @@ from ..objective import Objective
 from ..posterior import Posterior
 from ..search import Search
 from .defaults import default_priors
+from .funnels import Funnels
 from .prior import draw_parameters
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ class Mode(NamedTuple):
 
 class Target(Objective):
     """An objective with its Jacobian, and a proper prior for every parameter.
+
+    Its vector is the objective's, but for the coordinates that `Funnels` standardises.
 
     Terms that are alike, as in ``SHO() + SHO()``, give the posterior a copy of each mode for
     every way to swap them. `fold` takes all to one copy, by keeping one coordinate in order.
@@ -62,12 +65,27 @@ class Target(Objective):
         rules, self.joint = default_priors(plain)
         super().__init__(plain.gp.with_values(rules), plain.solver, jacobian=True)
         self.defaults = (*rules, *(self.names[i] for i in self.joint))
+        self.funnels = Funnels(self.coordinates)
         self.modes: list[Mode] = []
         self.orders: list[tuple[Any, int]] = []
 
     def _process(self, x: Any) -> Any:
+        x, log_jacobian = self.funnels.centred(x)
         process, extra = super()._process(x)
-        return process, extra + sum(prior.log_density(x[i]) for i, prior in self.joint.items())
+        joint = sum(prior.log_density(x[i]) for i, prior in self.joint.items())
+        return process, extra + log_jacobian + joint
+
+    def values(self, x: Any) -> dict[str, float]:
+        return super().values(self.funnels.centred(x)[0])
+
+    def columns(self, x: Array) -> dict[str, Array]:
+        """Each parameter's values, for vectors along the last axis of `x`."""
+        return self.coordinates.values(self.funnels.centred(list(np.moveaxis(x, -1, 0)))[0])[0]
+
+    def vector(self, values: Mapping[str, float]) -> Array:
+        """Invert `values`. A parameter that is left out keeps the model's own value."""
+        own = {name: parameter.value for name, parameter in self.coordinates.free.items()}
+        return self.funnels.standardised(self.coordinates.vector({**own, **values}))
 
     @property
     def priors(self) -> dict[str, Prior]:
@@ -96,30 +114,38 @@ class Target(Objective):
         periods = [name for name, p in free.items() if p.kind is PERIOD]
         # For `fit` a given period chooses the mode, but the posterior includes the others.
         given = dict.fromkeys(name for name in periods if free[name].value is not None)
-        for gp in [self.gp, self.gp.with_values(given)][: 1 + bool(given)]:
-            search = Search(Objective(gp, self.solver, jacobian=True), rng, lambda: None)
+        held = self.funnels.held(self.gp)
+        for gp in [held, held.with_values(given)][: 1 + bool(given)]:
+            plain = Objective(gp, self.solver, jacobian=True)
+            search = Search(plain, rng, lambda: None)
             peaks += search.run(None)[:_MOST_MODES]
-        self.widths, highest = search.widths, max(peaks, key=lambda peak: peak.value)
+        highest = max(peaks, key=lambda peak: peak.value)
         if highest.value > search.ceiling:
             raise ValueError("the model fits y exactly, so the posterior has no scale: give yerr")
-        starts = [x for x, height in peaks if height > highest.value - _DEEPEST]
+        self.funnels.measure(plain, highest.x)
+        widths = dict(zip(plain.names, search.widths, strict=True))
+        self.widths = np.array([widths.get(name, 1.0) for name in self.names])
+        self.widths[list(self.funnels.pulls)] = 1.0
+        starts = [
+            self.vector(plain.values(x)) for x, height in peaks if height > highest.value - _DEEPEST
+        ]
         for name in periods:
-            starts += self._retuned(highest.x, name, search.scales)
+            starts += self._retuned(plain.values(highest.x), name, search.scales)
         found = self._climb(starts)
         # Of copies with the terms swapped, the first is the one nearest any given values.
         main = next(m for m in found if m.log_mass > max(m.log_mass for m in found) - 0.1)
         self.modes, self.orders = [main], self._find_orders(main, rng)
         self._keep(found)
 
-    def _retuned(self, x: Array, name: str, scales: Scales) -> list[Array]:
-        """The best few copies of `x` in which one period is an alias, a multiple or a peak."""
-        values, index = self.values(x), self.names.index(name)
-        periods = [*scales.periods.relatives(values[name]), *scales.peaks]
+    def _retuned(self, values: dict[str, float], name: str, scales: Scales) -> list[Array]:
+        """The best few vectors in which one period has become an alias, a multiple or a peak."""
+        period = values[name]
+        others = [*scales.periods.relatives(period), *scales.peaks]
         if shortest := scales.periods.shortest:  # a prior may allow what `fit` would not seek
-            periods += [1 / (abs(2 / shortest + sign / values[name]) or 1.0) for sign in (-1, 1)]
-        rows = np.tile(x, (len(periods), 1))
-        rows[:, index] = [self.coordinates.vector(values | {name: p})[index] for p in periods]
-        rows = rows[np.abs(rows[:, index] - x[index]) > 0.01]
+            others += [1 / (abs(2 / shortest + sign / period) or 1.0) for sign in (-1, 1)]
+        rows = np.array(
+            [self.vector(values | {name: p}) for p in others if abs(p / period - 1) > 0.01]
+        )
         heights = self(rows)
         return [rows[i] for i in np.argsort(-heights)[:_RETUNINGS] if heights[i] > -math.inf]
 
@@ -130,10 +156,9 @@ class Target(Objective):
 
     def _keep(self, found: list[Mode]) -> None:
         for mode in found:
-            rows = self._sorting(mode.x[None])[0]
-            x = mode.x[rows]
+            x = self.fold(mode.x[None])[0]
             if all(np.linalg.norm(np.linalg.solve(m.root, x - m.x)) > 1 for m in self.modes):
-                self.modes.append(Mode(x, mode.root[rows], mode.log_mass))
+                self.modes.append(mode if (x == mode.x).all() else self._laplace(Peak(x, self(x))))
         self.modes.sort(key=lambda mode: -mode.log_mass)
 
     def add_modes(self, starts: Iterable[Array]) -> None:
@@ -148,12 +173,14 @@ class Target(Objective):
 
     def _find_orders(self, mode: Mode, rng: np.random.Generator) -> list[tuple[Any, int]]:
         """Terms are alike if swapping them changes nothing. Order them by what differs most."""
-        x, sd = mode.x + mode.root @ rng.normal(0, 0.3, len(mode.x)), np.hypot.reduce(mode.root, 1)
+        near = self._centred(mode.x + 0.3 * rng.standard_normal((50, len(mode.x))) @ mode.root.T)
+        centre, sd, x = self._centred(mode.x), near.std(axis=0), near[0]
+        plain = Objective(self.gp, self.solver, jacobian=True)
 
         def alike(one: list[int], other: list[int]) -> bool:
             swapped = x.copy()
             swapped[one + other] = x[other + one]
-            return len(one) == len(other) and math.isclose(self(swapped), self(x), abs_tol=1e-6)
+            return len(one) == len(other) and math.isclose(plain(swapped), plain(x), abs_tol=1e-5)
 
         sets: list[list[list[int]]] = []
         for term in self.terms():
@@ -163,21 +190,27 @@ class Target(Objective):
                 sets.append([term])
         orders = []
         for rows in (np.array(terms) for terms in sets if terms[1:]):
-            ranked = np.take_along_axis(rows, mode.x[rows].argsort(axis=0), 0)
-            gaps = np.diff(mode.x[ranked], axis=0) / np.hypot(sd[ranked[1:]], sd[ranked[:-1]])
+            ranked = np.take_along_axis(rows, centre[rows].argsort(axis=0), 0)
+            gaps = np.diff(centre[ranked], axis=0) / np.hypot(sd[ranked[1:]], sd[ranked[:-1]])
             column = int(gaps.min(axis=0).argmax())
-            orders.append((rows[mode.x[rows[:, column]].argsort()], column))
+            orders.append((rows[centre[rows[:, column]].argsort()], column))
         return orders
 
-    def _sorting(self, x: Array) -> Any:
-        index = np.tile(np.arange(x.shape[1]), (len(x), 1))
-        for rows, column in self.orders:
-            index[:, rows] = rows[x[:, rows[:, column]].argsort(axis=1)]
-        return index
+    def _centred(self, x: Array) -> Array:
+        return np.transpose(self.funnels.centred(list(x.T))[0])
 
+    @np.errstate(all="ignore")
     def fold(self, x: Array) -> Array:
         """Put the terms that are alike in order, in each row of `x`."""
-        return np.take_along_axis(x, self._sorting(x), 1)
+        if not self.orders:
+            return x
+        centred, index = self._centred(x), np.tile(np.arange(x.shape[1]), (len(x), 1))
+        for rows, column in self.orders:
+            index[:, rows] = rows[centred[:, rows[:, column]].argsort(axis=1)]
+        moved = (np.diff(index, axis=1) < 0).any(axis=1, keepdims=True)
+        return np.where(
+            moved, self.funnels.standardised(np.take_along_axis(centred, index, 1).T).T, x
+        )
 
     def folded(self, x: Array) -> Array:
         """The log density of what `fold` gives, at each row: all the copies' mass is in one."""

@@ -121,6 +121,20 @@ def test_separate_modes_get_their_share_of_the_draws():
     assert_allclose((found.params["cosine.period"] < 2).mean(), fast, atol=0.04)
 
 
+def test_the_eight_schools_have_no_divergences_and_the_exact_posterior():
+    y, yerr = np.array([[28.0, 8, -3, 7, -1, 1, 18, 12], [15, 10, 16, 11, 9, 11, 10, 18]])
+    mu = sg.Param(prior=priors.Normal(0, 5), name="mu")
+    tau = sg.Param(prior=priors.HalfNormal(5), name="tau")
+    gp = sg.GP(K.Constant(sg.Fixed(0)), mean=sg.Param(prior=priors.Normal(mu, tau)))
+    found = gp.mcmc(np.zeros(8), y, yerr, group=list("ABCDEFGH"), draws=500)
+    grid = np.linspace(0.02, 25, 625)
+    densities = [stats.multivariate_normal.pdf(y, cov=25 + np.diag(yerr**2 + s**2)) for s in grid]
+    weights = densities * stats.halfnorm.pdf(grid, scale=5)
+    assert found.converged
+    assert_allclose(found.params["tau"].mean(), weights @ grid / weights.sum(), rtol=0.08)
+    assert_allclose((found.params["tau"] < 1).mean(), weights[grid < 1].sum() / weights.sum(), 0.2)
+
+
 def test_the_trace_is_arviz_s_and_the_summary_shows_default_priors():
     import arviz
 
