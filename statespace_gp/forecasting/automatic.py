@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,13 +12,14 @@ import numpy as np
 from ..core.problem import Array
 from ..inference.prediction import Components, Prediction
 from ..inputs import Data, Labels, read_data
-from ..inputs.checks import as_floats, is_pandas, refuse
 from .candidate import Candidate
 from .periods import choose_periods
+from .regressors import read_regressors, standardise
 from .result import Forecast, Member, summarise
-from .schedule import future_times, make_schedule
+from .schedule import Periods, Schedule, future_times, make_schedule
 
-_MOST_REGRESSORS = 100
+_INTERMITTENT = 0.1  # the least share of zeros that get a model of their own
+_FEWEST_SIZES = 20  # that can show a season
 _LEAST_WEIGHT = 0.01
 
 
@@ -43,9 +45,10 @@ def forecast(
         The length of each season: with dates, in steps (12 for months) or as a duration, and
         otherwise in the units of `t`. 1 means no season. By default they are found from the
         dates, or else from the values.
-    X : array_like, shape (n + horizon, k), optional
-        Regressors: a row for each value of `y`, and then one for each future step.
-    X_future : array_like, shape (horizon, k), optional
+    X : array_like or DataFrame, shape (n + horizon, k), optional
+        Regressors: a row for each value of `y`, and then one for each future step. A column of
+        labels gets an effect for each label.
+    X_future : array_like or DataFrame, shape (horizon, k), optional
         The future rows, if `X` has only the first n.
 
     Returns
@@ -62,22 +65,24 @@ def forecast(
     data = read_data(t, y, yerr=yerr)
     if not len(data.y):
         raise ValueError("y has no observed values")
-    return forecast_at(data, future_times(data, horizon), period, X, X_future)
+    future = future_times(data, horizon)
+    return forecast_at(
+        data, future, period, read_regressors((t, y), X, X_future, data, len(future))
+    )
 
 
-def forecast_at(
-    data: Data, future: Labels, period: Any = None, X: Any = None, X_future: Any = None
-) -> Forecast:
-    """Forecast at any rising times after the data."""
+def forecast_at(data: Data, future: Labels, period: Any, regressors: Array) -> Forecast:
+    """Forecast at any rising times after the data, given regressors for both."""
     schedule = make_schedule(data, future)
-    regressors = _read_regressors(X, X_future, data, len(future))
+    regressors = standardise(regressors, data.position)
     periods = choose_periods(period, schedule, data, regressors[data.position])
-    candidates = {"raw": Candidate(data, schedule, periods, regressors, "raw")}
-    if _can_take_logs(data):
-        start = candidates["raw"].mode.x
-        candidates["log"] = Candidate(data, schedule, periods, regressors, "log", start)
-    models = _combine(data.y, candidates)
-    median, expectation, variance = summarise(models)
+    chance, candidates = None, {}
+    if _is_intermittent(data):
+        chance, models = _hurdle(data, schedule, periods, regressors)
+    else:
+        candidates = _fit(data, schedule, periods, regressors)
+        models = _combine(data.y, candidates)
+    median, expectation, variance = summarise(models, chance)
     return Forecast(
         schedule.labels,
         median,
@@ -87,7 +92,43 @@ def forecast_at(
         expectation=expectation,
         periods=tuple(p * (1.0 if data.axis.dated else schedule.step) for p in periods),
         models=models,
-        _decompose=partial(_decompose, data, candidates),
+        chance=chance,
+        _decompose=partial(_decompose, candidates, data, schedule, periods, regressors),
+    )
+
+
+def _fit(
+    data: Data, schedule: Schedule, periods: Periods, regressors: Array
+) -> dict[str, Candidate]:
+    candidates = {"raw": Candidate(data, schedule, periods, regressors, "raw")}
+    if _can_take_logs(data):
+        start = candidates["raw"].mode.x
+        candidates["log"] = Candidate(data, schedule, periods, regressors, "log", start)
+    return candidates
+
+
+def _is_intermittent(data: Data) -> bool:
+    zeros = len(data.y) - np.count_nonzero(data.y)
+    return bool(max(2, _INTERMITTENT * len(data.y)) <= zeros < len(data.y) and data.y.min() == 0)
+
+
+def _hurdle(
+    data: Data, schedule: Schedule, periods: Periods, regressors: Array
+) -> tuple[Array, tuple[Member, ...]]:
+    """Forecast the chance of a value above zero, and apart from that, the size of such values."""
+    positive = data.y > 0
+    events = replace(data, y=positive.astype(float), variance=None)
+    chance = Candidate(events, schedule, periods, regressors, "chance").forecast()[0]
+    chance = chance.clip(doubt := 0.5 / (len(data.y) + 1), 1 - doubt)
+    sizes = data.reordered(positive)
+    if (count := len(sizes.y)) < _FEWEST_SIZES:  # as in Croston's method, time counts in events
+        schedule = schedule._replace(past=np.arange(float(count)), future=count + chance.cumsum())
+        periods, regressors = (), regressors[:, :0]
+    else:
+        schedule = schedule._replace(past=schedule.past[positive])
+    # On the log scale, a few uneven sizes would inflate the expected total.
+    return chance, _combine(
+        sizes.y, {"raw": Candidate(sizes, schedule, periods, regressors, "raw")}
     )
 
 
@@ -114,7 +155,7 @@ def _combine(y: Array, candidates: dict[str, Candidate]) -> tuple[Member, ...]:
     members = []
     for scale in sorted(weights, key=lambda scale: -weights[scale]):
         if weights[scale]:
-            candidate, freedom = candidates[scale], 4 + raw.count / 12
+            candidate, freedom = candidates[scale], 3.5 + raw.count / 12
             moments = *candidate.forecast(), freedom
             members.append(
                 Member(scale, weights[scale], candidate.params(), *moments, bends[scale])
@@ -122,50 +163,20 @@ def _combine(y: Array, candidates: dict[str, Candidate]) -> tuple[Member, ...]:
     return tuple(members)
 
 
-def _decompose(data: Data, candidates: dict[str, Candidate], scale: str) -> Components:
+def _decompose(
+    candidates: dict[str, Candidate],
+    data: Data,
+    schedule: Schedule,
+    periods: Periods,
+    regressors: Array,
+    scale: str,
+) -> Components:
+    candidates = candidates or _fit(data, schedule, periods, regressors)
     if scale not in candidates:
         raise ValueError(f"scale must be one of {list(candidates)} for this series, got {scale!r}")
-    past, future = data.labels, candidates[scale].schedule.labels
+    past, future = data.labels, schedule.labels
     t = np.append(past, future) if isinstance(past, np.ndarray) else past.append(future)
-    parts = candidates[scale].components().items()
-    return Components({name: Prediction(t, *moments, name) for name, moments in parts})
-
-
-def _read_regressors(X: Any, X_future: Any, data: Data, horizon: int) -> Array:
-    """One row for each given and future time, standardised over the observed ones."""
-    size = len(data.labels)
-    if X is None:
-        if X_future is not None:
-            raise ValueError("X_future needs X, the regressors at the data's times")
-        return np.empty((size + horizon, 0))
-    table = _read_table(X, "X")
-    if X_future is not None:
-        if is_pandas(X, "DataFrame") and is_pandas(X_future, "DataFrame"):
-            if set(X.columns) != set(X_future.columns):
-                raise ValueError(f"X_future must have the columns of X, {list(X.columns)}")
-            X_future = X_future[X.columns]
-        future = _read_table(X_future, "X_future")
-        if future.shape != (horizon, table.shape[1]):
-            raise ValueError(
-                f"X_future must have shape {(horizon, table.shape[1])}, got {future.shape}"
-            )
-        table = np.vstack([table, future])
-    if len(table) != size + horizon:
-        raise ValueError(
-            f"X must have a row for each of the {size} values and, unless X_future has them, "
-            f"for each of the {horizon} future steps; got {len(X)} rows"
-        )
-    seen = table[data.position]
-    return (table - seen.mean(0)) / np.where(np.ptp(seen, axis=0) > 0, seen.std(0), np.inf)
-
-
-def _read_table(values: Any, name: str) -> Array:
-    table = np.asarray(values)
-    if table.ndim not in (1, 2) or not table.size or table[:1].size > _MOST_REGRESSORS:
-        raise ValueError(
-            f"{name} must be a table of 1 to {_MOST_REGRESSORS} columns, got shape {table.shape}"
-        )
-    columns = [as_floats(column, name) for column in table.reshape(len(table), -1).T]
-    for column in columns:
-        refuse(~np.isfinite(column), column, name, "be finite")
-    return np.column_stack(columns)
+    parts = candidates[scale].components()
+    if len(periods) == 1:
+        parts = {name.partition(" ")[0]: moments for name, moments in parts.items()}
+    return Components({name: Prediction(t, *moments, name) for name, moments in parts.items()})

@@ -9,17 +9,24 @@ import numpy as np
 from ..core.problem import UNUSED, Array, make_series
 from ..inputs import Data
 from ..solvers.timeline import make_timeline
-from .estimation import Problem, find_mode, residuals, smooth
-from .schedule import Schedule
-from .structure import structure
+from .detail import find_details
+from .estimation import Problem, extrapolate, find_mode, residuals, smooth
+from .schedule import Periods, Schedule
+from .structure import season_name, structure
 
-_WINDOW = 2000, 7500  # the fewest and most recent points that variances are estimated from
+_WINDOW = 2000  # the latest points, or three cycles if more, that variances are estimated from
+_MOST_REFITS = 3
+_LEAST_NOISE = 1e-4  # without this variance, those of an exact pattern would fall for ever
+_WIDEST_RATIO = 3e-7  # of that to the vague one; below it, the core needs its slow form
 _OUTLIER = 3.5**2  # a squared leave-one-out score
-_RECENCY = 0.7  # the power to which intervals follow the size of recent errors
+_MOST_RISE = 0.25  # of a log standard deviation's mean over its mode: the upper tail is thin
+_RECENCY = 0.9  # the power to which intervals follow the size of recent errors
 
 
 class Candidate:
     """A fitted model. Inside, values count from the first, in units of a typical change.
+
+    The `scale` is "raw", "log", or "chance" for zeros and ones, of which none is an outlier.
 
     Attributes
     ----------
@@ -33,7 +40,7 @@ class Candidate:
         self,
         data: Data,
         schedule: Schedule,
-        periods: tuple[float, ...],
+        periods: Periods,
         regressors: Array,
         scale: str,
         start: Array | None = None,
@@ -46,66 +53,73 @@ class Candidate:
         self.origin, self.unit = y[0], _typical_change(y, errors)
         unit = self.unit or 1.0
         self.y, self.variance = (y - y[0]) / unit, (errors / unit) ** 2
-        self.vague = 100.0 * (1.0 + float(self.y @ self.y) / len(y))
-
-        window = min(max(_WINDOW[0], int(3 * max(periods, default=0))), _WINDOW[1])
-        self.count = count = min(len(y), window)
-        self.usual_error = 0.0 if data.variance is None else np.median(self.variance[-count:])
+        self.details, periods = find_details(schedule.past, self.y, periods)
+        for detail in self.details:
+            self.y -= detail.at(schedule.past)
+        self.count = count = min(len(y), max(_WINDOW, int(3 * max(periods, default=0))))
+        self.vague = _vague(self.y[-count:], periods, regressors.size > 0)
+        self.floor = max(_LEAST_NOISE, _WIDEST_RATIO * self.vague)
+        self.variance += self.floor
+        self.usual_error = (
+            self.floor if data.variance is None else np.median(self.variance[-count:])
+        )
         span = max(round(schedule.past[-1] - schedule.past[-count]) + 1, 4)
         self.structure = structure(span, periods, regressors.shape[1])
-        problem = self._recent()
+        problem = self._latest(count)
         self.mode = find_mode(problem, self.structure.centre if start is None else start)
         # The vague level explains the first value, which so drops out of the Jacobian.
         jacobian = (count - 1) * math.log(unit) + (y[1 - count :].sum() if scale == "log" else 0.0)
         self.evidence = self.mode.log_density - jacobian + 0.5 * math.log(self.vague)
-        self.surprises = self._discount_outliers(problem)
+        self.surprises = self._discount_outliers(problem, 0 if scale == "chance" else _MOST_REFITS)
 
-    def _problem(self, t: Array, y: Array, variance: Array, rows: Array) -> Problem:
+    def _problem(self, steps: Array, y: Array, variance: Array, rows: Array) -> Problem:
         weights = UNUSED
         if count := self.regressors.shape[1]:
-            weights = np.ones((len(t), len(self.structure.model.start)))
+            weights = np.ones((len(y), len(self.structure.model.start)))
             weights[:, -count:] = self.regressors[rows]
-        series = make_series(make_timeline(t).steps, y[:, None], variance, weights=weights)
-        return Problem(self.structure, series, self.vague)
+        series = make_series(steps, y[:, None], variance, weights=weights)
+        return Problem(self.structure, series, self.vague, self.floor)
 
-    def _recent(self) -> Problem:
-        columns = self.schedule.past, self.y, self.variance, self.rows
-        return self._problem(*(column[-self.count :] for column in columns))
+    def _latest(self, count: int) -> Problem:
+        steps = make_timeline(self.schedule.past[-count:]).steps
+        y = self.y[-count:] - self.y[-count]
+        return self._problem(steps, y, self.variance[-count:], self.rows[-count:])
 
-    def _discount_outliers(self, problem: Problem) -> Array:
+    def _discount_outliers(self, problem: Problem, refits: int) -> Array:
         """Give a few wild points wide error bars, and refit. Return the one-step surprises.
 
         Many wild points are the series' nature, and the last point may be a new level.
         """
         found, allowance = residuals(problem, self.mode.x), 1 + self.count // 50
-        while len(wild := np.flatnonzero(found.given_others[:-1] > _OUTLIER)) > 0:
-            worst = wild[found.given_others[wild] > 0.5 * found.given_others[wild].max()]
-            if (allowance := allowance - len(worst)) < 0:
+        for _ in range(refits):
+            scores = found.given_others[:-1]
+            worst = np.flatnonzero(scores > max(_OUTLIER, 0.5 * scores.max(initial=0.0)))
+            if not 0 < len(worst) <= allowance:
                 break
-            excess = found.given_others[worst] - _OUTLIER
-            self.variance[worst - self.count] += excess / found.precision[worst]
-            self.mode = find_mode(problem := self._recent(), self.mode.x)
+            allowance -= len(worst)
+            self.variance[worst - self.count] += (scores[worst] - _OUTLIER) / found.precision[worst]
+            self.mode = find_mode(problem := self._latest(self.count), self.mode.x)
             found = residuals(problem, self.mode.x)
         return found.given_past[1:]
 
     def forecast(self) -> tuple[Array, Array]:
         """The centre and spread of the next observations."""
-        future = self.schedule.future
-        horizon, blank = len(future), np.full(len(future), np.nan)
-        problem = self._problem(
-            np.concatenate([self.schedule.past, future]),
-            np.concatenate([self.y, blank]),
-            np.concatenate([self.variance, blank]),
-            np.concatenate([self.rows, np.arange(-horizon, 0)]),
-        )
-        signal = np.sum([*self.structure.readouts.values()], axis=0, keepdims=True)
-        mean = smooth(problem, self.mode.x, signal)[0][0, -horizon:]
+        times, past = self.schedule.future, self._latest(len(self.y))
+        steps = make_timeline(np.append(self.schedule.past[-1], times)).steps[1:]
+        blank, rows = np.full(len(times), np.nan), np.arange(-len(times), 0)
+        future = self._problem(steps, blank, np.zeros(1), rows).series
+        mean = extrapolate(past, future, self.mode.x)[0]
+        mean = mean + self.y[0] + sum(detail.at(times) for detail in self.details)
 
         # The spread uses the posterior mean of each standard deviation, not its mode, so a
         # source that the data cannot rule out still widens it.
-        x = self.mode.x + 0.5 * np.linalg.inv(self.mode.curvature).diagonal()
-        variance = smooth(problem, x, signal)[1][0, -horizon:] + math.exp(2 * x[0])
-        weights = np.exp(np.arange(1 - len(self.surprises), 1) * (8 / self.count))
+        x = self.mode.x + np.minimum(
+            0.5 * np.linalg.inv(self.mode.curvature).diagonal(), _MOST_RISE
+        )
+        variance = extrapolate(past, future, x)[1] + math.exp(2 * x[0])
+        # A detail's error is in the forecast, and as much is missing from the fitted noise.
+        variance += 2 * sum(detail.variance for detail in self.details)
+        weights = np.exp(np.arange(1 - len(self.surprises), 1) * (12 / self.count))
         recent = (weights @ self.surprises + 2) / (weights.sum() + 2)
         spread = np.sqrt(variance * recent**_RECENCY + self.usual_error)
         return self.origin + self.unit * mean, self.unit * spread
@@ -115,14 +129,23 @@ class Candidate:
         t = np.append(self.schedule.given, self.schedule.future)
         order = np.argsort(t, kind="stable")
         y, variance = np.full(len(t), np.nan), np.zeros(len(t))
-        y[self.rows], variance[self.rows] = self.y, self.variance
-        problem = self._problem(t[order], y[order], variance[order], order)
+        y[self.rows], variance[self.rows] = self.y - self.y[0], self.variance
+        problem = self._problem(make_timeline(t[order]).steps, y[order], variance[order], order)
         readouts = self.structure.readouts
         means, variances = smooth(problem, self.mode.x, np.array([*readouts.values()]))
         back = np.argsort(order)
-        means, variances = self.unit * means[:, back], self.unit * self.unit * variances[:, back]
-        means[0] += self.origin
-        return dict(zip(readouts, zip(means, variances, strict=True), strict=True))
+        means[0] += self.y[0]
+        parts = dict(zip(readouts, np.stack([means, variances], 1)[:, :, back], strict=True))
+        for detail in self.details[::-1]:
+            part = parts.setdefault(season_name(detail.period), np.zeros((2, len(t))))
+            part += detail.at(t), np.full(len(t), detail.variance)
+        return {
+            name: (
+                self.unit * mean + self.origin * (name == "trend"),
+                self.unit * self.unit * variance,
+            )
+            for name, (mean, variance) in parts.items()
+        }
 
     def params(self) -> dict[str, float]:
         """Each source's standard deviation."""
@@ -130,10 +153,18 @@ class Candidate:
         return dict(zip(self.structure.sources, values, strict=True))
 
 
+def _vague(y: Array, periods: Periods, regression: bool) -> float:
+    """A prior variance that covers the level's distance from the first value, and any effect."""
+    head = y[: int(max((50, *periods))) + 1]
+    line = head[0] + (head[-1] - head[0]) / max(len(head) - 1, 1) * np.arange(len(head))
+    effects = min(float(y.var()), 1e3) if regression else 0.0
+    return 10 * (2 + float(np.square(head - line).sum()) / len(head) + effects)
+
+
 def _typical_change(y: Array, errors: Array) -> float:
     """The root mean square change. Three equal values make a constant; fewer prove nothing."""
     changes = y[1:] - y[:-1]
     if largest := np.abs(changes).max(initial=0.0):
         changes /= largest
-        return float(largest * math.sqrt(changes @ changes / len(changes)))
+        return float(largest * math.sqrt(np.square(changes).sum() / len(changes)))
     return float(errors.max() or (abs(y[0]) / 10 if len(y) < 3 else 0.0))

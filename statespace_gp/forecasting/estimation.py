@@ -16,13 +16,13 @@ from .structure import Structure
 _MOST_STEPS = 60
 _SETTLED = 0.02  # a gain in log density that is not worth another step
 _LONGEST_MOVE = 1.5
-_LOWEST = -14.0  # the variances of an exact pattern would fall for ever
 
 
 class Problem(NamedTuple):
     structure: Structure
     series: Series
     vague: float  # the prior variance of the first level and of each regression coefficient
+    floor: float = 0.0  # a variance that every point of the series has
 
     def model(self, x: Array) -> Model:
         structure = self.structure
@@ -60,7 +60,7 @@ def log_density(problem: Problem, x: Array) -> tuple[float, Array]:
 
 def _curvature(problem: Problem, x: Array) -> Array:
     parts = np.exp(2 * x)[:, None] * problem.structure.spectra
-    parts /= parts.sum(0)
+    parts /= parts.sum(0) + problem.floor
     points_per_frequency = len(problem.series.values) / parts.shape[1]
     return 2 * points_per_frequency * (parts @ parts.T) + problem.structure.precision
 
@@ -74,7 +74,7 @@ def find_mode(problem: Problem, x: Array) -> Mode:
     for _ in range(_MOST_STEPS):
         curvature = _curvature(problem, x)
         move = np.linalg.solve(curvature, gradient)
-        move = np.maximum(move * (reach / max(np.abs(move).max(), reach)), _LOWEST - x)
+        move *= reach / max(np.abs(move).max(), reach)
         if (gain := 0.5 * move @ gradient) < _SETTLED:
             return Mode(x + move, value + gain, curvature)
         trial = log_density(problem, x + move)
@@ -94,8 +94,19 @@ def residuals(problem: Problem, x: Array) -> Residuals:
     return Residuals(innovation**2 * sharpness, for_value**2 / precision, precision)
 
 
-def smooth(problem: Problem, x: Array, readouts: Array) -> tuple[Array, Array]:
+def smooth(problem: Problem, x: Array, readouts: Array, method: int = LANES) -> tuple[Array, Array]:
     """The mean and variance of each readout at every point: two arrays (readouts, points)."""
     estimates = np.empty((len(problem.series.values), 2 * len(readouts)))
-    run(problem.model(x), problem.series, LANES, UNUSED, readouts, estimates, UNUSED)
+    run(problem.model(x), problem.series, method, UNUSED, readouts, estimates, UNUSED)
     return estimates.T[::2], np.maximum(estimates.T[1::2], 0.0)
+
+
+def extrapolate(problem: Problem, future: Series, x: Array) -> tuple[Array, Array]:
+    """The signal's mean and variance at later points, from one pass of the filter."""
+    final = np.zeros((len(problem.structure.model.start) + 1,) * 2)
+    method = run(problem.model(x), problem.series, LANES, UNUSED, UNUSED, UNUSED, final)[1]
+    signal = np.sum([*problem.structure.readouts.values()], axis=0, keepdims=True)
+    mean, variance = smooth(
+        problem._replace(series=future._replace(earlier=final)), x, signal, method
+    )
+    return mean[0], variance[0]

@@ -17,6 +17,7 @@ from .automatic import forecast_at
 from .many import check_model
 from .panel import map_series
 from .periods import choose_periods
+from .regressors import read_regressors
 from .schedule import make_schedule
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ def rolling_evaluation(
     origins: int = 5,
     step: int | None = None,
     period: Any = None,
+    X: Any = None,
     model: GP | None = None,
     level: float = 0.95,
     n_jobs: int = 1,
@@ -54,6 +56,8 @@ def rolling_evaluation(
         origin's horizon ends with the data.
     period : optional
         As in `forecast`. The shortest period is also the lag of MASE's naive forecast.
+    X : array_like or DataFrame, optional
+        Regressors for one series, a row for each value, taken to be known in advance.
     model : GP, optional
         Evaluate this in place of the automatic models.
     level : float
@@ -72,19 +76,29 @@ def rolling_evaluation(
     check_model(model)
     horizon, origins = check_count(horizon, "horizon"), check_count(origins, "origins")
     step = horizon if step is None else check_count(step, "step")
-    job = partial(_evaluate, model, horizon, origins, step, period, check_level(level))
+    job = partial(_evaluate, model, horizon, origins, step, period, check_level(level), X)
     if is_pandas(t, "DataFrame") and t.shape[1] > 1 and y is None:
         if yerr is not None:
             raise ValueError("yerr must be a column of the long table")
+        if X is not None:
+            raise ValueError("X is for one series, not for a long table")
         return map_series(job, t, n_jobs, progress)
     return pd.DataFrame(job(t, y, yerr))
 
 
 def _evaluate(
-    model: GP | None, horizon: int, origins: int, step: int, period: Any, level: float, *series: Any
+    model: GP | None,
+    horizon: int,
+    origins: int,
+    step: int,
+    period: Any,
+    level: float,
+    X: Any,
+    *series: Any,
 ) -> dict[str, Any]:
     data = read_data(*series[:2], yerr=series[2])
     labels = data.observed_labels
+    regressors = read_regressors(series[:2], X, None, data, 0)[data.position]
     ends = np.append(np.flatnonzero(np.diff(data.t)) + 1, len(data.t))  # of each time's rows
     if len(ends) < (needed := horizon + (origins - 1) * step + 2):
         raise ValueError(
@@ -100,16 +114,18 @@ def _evaluate(
         training = read_data(labels[past], data.y[past], yerr=past_errors)
         result: Prediction
         if model is None:
-            result = forecast_at(training, labels[future], period)
+            result = forecast_at(training, labels[future], period, regressors[: future.stop])
         else:
-            fit = model.fit(labels[past], data.y[past], past_errors, progress=False)
-            result = fit.predict(labels[future], observed=True)
+            known, coming = (None, None) if X is None else (regressors[past], regressors[future])
+            fit = model.fit(labels[past], data.y[past], past_errors, X=known, progress=False)
+            result = fit.predict(labels[future], observed=True, X=coming)
             if errors is not None:
                 result = replace(result, var=result.var + errors[future] ** 2)
         actual, (low, high) = data.y[future], result.interval(level)
         error = float(np.abs(result.mean - actual).mean())
         naive = _naive_error(training, labels[future], period)
-        mase = error / naive if naive else 0.0 if np.allclose(result.mean, actual) else math.inf
+        exact = error <= 1e-8 * np.abs(actual).max()
+        mase = error / naive if naive else 0.0 if exact else math.inf
         scores.append((mase, _crps(result, actual), np.mean((low <= actual) & (actual <= high))))
     columns = zip(("mase", "crps", "coverage"), np.transpose(scores), strict=True)
     return {"origin": labels[ends[lasts] - 1], **dict(columns)}

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
-from ..inputs import check_level
+import numpy as np
+
+from ..inputs import check_count, check_level
 from .automatic import forecast
 from .panel import map_series
 
@@ -51,7 +54,10 @@ def forecast_many(
         is left out with a warning, and ``attrs["failures"]`` maps its id to the reason.
     """
     check_model(model, period)
-    job = partial(_forecast_columns, model, horizon, period, [check_level(x) for x in levels])
+    if isinstance(horizon, Real) and not isinstance(horizon, np.timedelta64):
+        check_count(horizon, "horizon")  # once, and not for every series
+    fractions = [check_level(level) for level in np.ravel(levels).tolist()]
+    job = partial(_forecast_columns, model, horizon, period, fractions)
     return map_series(job, frame, n_jobs, progress)
 
 

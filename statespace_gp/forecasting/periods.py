@@ -12,10 +12,10 @@ import numpy as np
 
 from ..core.problem import Array
 from ..inputs import Data
+from .detail import LONGEST_DRIFTING
 from .schedule import Schedule, read_periods, tidy
 from .structure import harmonics
 
-_LONGEST = 2500  # steps; over a usual horizon, the trend can stand in for any longer cycle
 _MOST_FOUND = 3
 _WINDOW = 8192  # the latest steps, in which periods are sought
 _SUMMED = 12  # harmonics
@@ -33,21 +33,34 @@ def choose_periods(
     if regressors is not None and regressors.size and np.ptp(y):
         y = _residuals([np.ones(len(y)), *regressors.T], y - y[0])
     span = schedule.past[-1] + 1
-    periods = [
-        tidy(cycle)
-        for cycle in schedule.cycles
-        if cycle <= _LONGEST and span >= cycle * (1.0 if cycle <= 12 else 1.5)
-    ]
+    periods = [tidy(p) for p in schedule.cycles if span >= p * _fewest_cycles(p)]
     if len(schedule.cycles) == 1 or not np.ptp(y):  # a week or more apart, cycles are yearly
         return tuple(periods)
+    y = (y - y[0]) / np.ptp(y)
     t = schedule.past[-1] - np.arange(min(int(span), _WINDOW))[::-1]
-    values = np.interp(t, schedule.past, (y - y[0]) / np.ptp(y))
-    after = np.searchsorted(schedule.past, t - 0.5)
-    observed = schedule.past[after] <= t + 0.5
+    values = np.interp(t, schedule.past, y)
+    observed = schedule.past[np.searchsorted(schedule.past, t - 0.5)] <= t + 0.5
     while len(periods) < _MOST_FOUND and (found := _next_period(values, observed, periods)):
         periods.append(found)
+    if span > _WINDOW and len(periods) < _MOST_FOUND and max(periods, default=0) < _WINDOW / 3:
+        periods += _long_period(schedule.past, y, max(periods, default=1))
     # A short period's harmonics cover those of its divisors.
     return tuple(sorted(p for p in periods if not any(p < q <= 12 and q % p == 0 for q in periods)))
+
+
+def _fewest_cycles(period: float) -> float:
+    return 1.0 if period <= 12 else 1.5 if period <= LONGEST_DRIFTING else 2.0
+
+
+def _long_period(t: Array, y: Array, known: float) -> list[float]:
+    """Seek a period too long for the window, in averages over whole cycles of the longest known."""
+    width = known * math.ceil(4 * t[-1] / _WINDOW / known)
+    blocks = (t / width).astype(int)
+    counts = np.bincount(blocks)
+    seen = np.flatnonzero(counts)
+    means = np.interp(np.arange(len(counts)), seen, np.bincount(blocks, y)[seen] / counts[seen])
+    found = _next_period(means[:-1], counts[:-1] > 0, [])
+    return [found * width] if found and found * width > _WINDOW / 3 else []
 
 
 def _next_period(values: Array, observed: Array, known: list[float]) -> float | None:
@@ -105,8 +118,8 @@ def _proposals(residuals: Array, count: int, known: list[float]) -> list[float]:
     power = np.abs(np.fft.rfft(residuals, size)) ** 2 * (2 / (residuals @ residuals))
     power[-1] /= 2
     familiar = np.array([p for p in _FAMILIAR if (2 if p <= 24 else 3) * p <= n], float)
-    whole = np.arange(2.0, min(n // 3, _LONGEST) + 1)
-    fine = size / np.arange(math.ceil(size / min(n / 3, _LONGEST)), size // 2)
+    whole = np.arange(2.0, n // 3 + 1)
+    fine = size / np.arange(math.ceil(3 * size / n), size // 2)
     proposals = []
     for periods in familiar, whole, fine:
         for period in known:  # leave out its own harmonics, and what cannot be told from them

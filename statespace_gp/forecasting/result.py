@@ -46,8 +46,8 @@ class Member:
     bend: float | None
 
     def quantiles(self, probabilities: Array) -> Array:
-        """Its quantiles in the data's units, shape (probabilities, horizon)."""
-        values = self.centre + stdtrit(self.freedom, probabilities)[:, None] * self.spread
+        """Its quantiles in the data's units, at probabilities of shape (k, 1) or (k, horizon)."""
+        values = self.centre + stdtrit(self.freedom, probabilities) * self.spread
         if self.bend is None:
             return values
         if self.scale == "log":
@@ -63,19 +63,31 @@ class Member:
         return f"<{self.scale} scale, weight {self.weight:.2f}: {params}>"
 
 
-def average(members: Sequence[Member], probabilities: Array) -> Array:
-    """Average the members' quantiles."""
+def average(members: Sequence[Member], probabilities: Array, chance: Array | None = None) -> Array:
+    """Average the members' quantiles, which apply with this `chance`; otherwise the value is 0."""
+    within = probabilities[:, None]
+    if chance is not None:
+        within = 1 - (1 - within) / np.maximum(chance, 1e-300)
+        return np.where(within > 0, _average(members, np.where(within > 0, within, 0.5)), 0.0)
+    return _average(members, within)
+
+
+def _average(members: Sequence[Member], probabilities: Array) -> Array:
     return np.sum([member.weight * member.quantiles(probabilities) for member in members], axis=0)
 
 
-def summarise(members: Sequence[Member]) -> tuple[Array, Array, Array]:
+def summarise(members: Sequence[Member], chance: Array | None) -> tuple[Array, Array, Array]:
     """The median, expectation and variance of the average."""
     values = average(members, _PROBABILITIES)
     median = values[len(_NODES) // 2].copy()
     values -= median
     shift = _MASSES @ values
     with np.errstate(over="ignore"):
-        return median, median + shift, _MASSES @ (values - shift) ** 2
+        mean, variance = median + shift, _MASSES @ (values - shift) ** 2
+        if chance is None:
+            return median, mean, variance
+        variance = chance * variance + (np.sqrt(chance * (1 - chance)) * mean) ** 2
+    return average(members, np.array([0.5]), chance)[0], chance * mean, variance
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -95,11 +107,15 @@ class Forecast(Prediction):
         The lengths of the seasons, in the units of the `period` argument.
     models : tuple of Member
         The models that were averaged, the heaviest first.
+    chance : ndarray, shape (horizon,), or None
+        For a series with many zeros, the probability of a value above zero. The `models` then
+        describe the size of such a value.
     """
 
     expectation: Array
     periods: tuple[float, ...]
     models: tuple[Member, ...]
+    chance: Array | None
     _decompose: Callable[[str], Components] = field(repr=False)
 
     @property
@@ -110,13 +126,13 @@ class Forecast(Prediction):
     def quantile(self, probability: Any) -> Array:
         """The quantiles at one probability, shape (horizon,), or at k, shape (k, horizon)."""
         probabilities = [check_level(p) for p in np.ravel(probability).tolist()]
-        values = average(self.models, np.array(probabilities))
+        values = average(self.models, np.array(probabilities), self.chance)
         return values if np.ndim(probability) else values[0]
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
         """The interval (low, high) that holds the fraction `level`, with equal tails."""
         tail = (1 - check_level(level)) / 2
-        low, high = average(self.models, np.array([tail, 1 - tail]))
+        low, high = average(self.models, np.array([tail, 1 - tail]), self.chance)
         return low, high
 
     def components(self, scale: str = "raw") -> Components:
@@ -131,7 +147,8 @@ class Forecast(Prediction):
         periods = ", ".join(f"{period:g}" for period in self.periods)
         seasons = f"period{'s' * (len(self.periods) > 1)} {periods}" if periods else "no season"
         models = " + ".join(f"{m.weight:.0%} {m.scale} scale" for m in self.models)
-        return f"{seasons}; {models}"
+        zeros = "" if self.chance is None else f"{1 - self.chance.mean():.0%} zeros, and otherwise "
+        return f"{seasons}; {zeros}{models}"
 
     def __repr__(self) -> str:
         title, _, table = super().__repr__().partition("\n")

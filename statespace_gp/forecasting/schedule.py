@@ -13,6 +13,8 @@ from ..inputs import Data, Labels, read_unit
 from ..inputs.checks import check_count
 from ..inputs.grids import float_step
 
+Periods = tuple[float, ...]  # in steps, shortest first
+
 MOST_STEPS = 1_000_000
 _MOST_PERIODS = 4
 _YEAR = 365.2425
@@ -37,6 +39,10 @@ def future_times(data: Data, horizon: Any) -> Labels:
     known = data.labels
     if len(known) == 1 and isinstance(known, np.ndarray):
         known = np.append(known - 1, known)
+    elif (
+        getattr(known, "freq", None) is None and known[0] == known[-1] and (known == known[0]).all()
+    ):
+        raise ValueError(f"t needs two different times, or a freq, to set the step; got {known[0]}")
     return data.axis.future(known, horizon)
 
 
@@ -47,12 +53,20 @@ def make_schedule(data: Data, labels: Labels) -> Schedule:
     cycles: tuple[float, ...] = ()
     if data.axis.dated:
         times, days, cycles = _by_calendar(data.labels.append(labels), times)  # type: ignore[union-attr]
-    step = float_step(times[:size] if np.ptp(times[:size]) else times)
+    step = _step(times[:size] if np.ptp(times[:size]) else times)
     times = (times - times[data.position[0]]) / step
     if np.abs(times - (whole := np.rint(times))).max() < 0.05:  # such as rounded decimal years
         times = whole
     cycles = tuple(cycle / step for cycle in cycles if cycle / step > 2 - 1e-6)
     return Schedule(times[data.position], times[size:], times[:size], labels, step * days, cycles)
+
+
+def _step(times: Array) -> float:
+    """The usual step, averaged over any slight unevenness."""
+    step, gaps = float_step(times), np.diff(np.sort(times))
+    if np.abs(gaps / step - (counts := np.rint(gaps / step))).max() < 0.1:
+        return float(gaps.sum() / counts.sum())
+    return step
 
 
 def _by_calendar(labels: Any, elapsed: Array) -> tuple[Array, float, tuple[float, ...]]:
@@ -74,6 +88,8 @@ def _by_calendar(labels: Any, elapsed: Array) -> tuple[Array, float, tuple[float
         if gaps.min() == 1 and gaps.max() > 2 and np.is_busday(days).all():
             return np.busday_count(days.min(), days).astype(float), 1.4, (5.0, _YEAR / 1.4)
         return days.astype(float), 1.0, (7.0, _YEAR)
+    if getattr(labels, "tz", None) is not None:  # habits follow the clock, which repeats an hour
+        elapsed[order] = np.maximum.accumulate((wall[order] - wall[0]) / np.timedelta64(1, "D"))
     return elapsed, 1.0, (1.0, 7.0, _YEAR)
 
 

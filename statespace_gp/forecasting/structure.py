@@ -4,9 +4,10 @@
     d level = (fast slope + slow slope + steady slope) dt + a Wiener process
 
 The steady slope is constant. The other slopes, and the short- and medium-term terms, are
-Ornstein-Uhlenbeck processes. Each harmonic of a season is a rotating pair of states that wander
-from a random start. Timescales are set beforehand, so the covariance of y is linear in the
-unknowns: one variance for each *source*.
+Ornstein-Uhlenbeck processes. A long record has room for one more between those two, and for a
+smooth (Matern 3/2) term. Each harmonic of a season is a rotating pair of states that wander from
+a random start. Timescales are set beforehand, so the covariance of y is linear in the unknowns:
+one variance for each *source*.
 """
 
 import math
@@ -17,6 +18,7 @@ import numpy as np
 
 from ..core.problem import Array, Model, split
 from ..model.statespace import Block, assemble
+from .schedule import Periods
 
 # Settings are powers of the record's length and of its shortest period: a row (a, b, c) stands
 # for exp(a) (span / 40)^b (period / 4)^c. docs/forecasting.md says how they were chosen.
@@ -25,22 +27,28 @@ _TIMESCALES = {
     "slow slope": (3.7, 0.6, -0.4),
     "short-term": (0.75, 0.0, 0.15),
     "medium-term": (1.8, 0.9, 0.0),
+    "intermediate": (1.3, 0.45, 0.1),
+    "smooth": (1.3, 0.0, 0.15),
 }
 # The median of each standard deviation's log-normal prior, in typical changes; then its width.
 _PRIORS = {
     "noise": (-0.4, 0.0, 0.25, 1.8),
-    "level": (-1.4, 0.1, -0.05, 0.9),
-    "fast slope": (-2.3, -0.15, -0.15, 0.75),
+    "level": (-1.2, 0.1, -0.05, 0.9),
+    "fast slope": (-2.2, -0.15, -0.05, 0.75),
     "slow slope": (-2.5, -0.9, -0.35, 1.15),
     "steady slope": (-2.35, -0.7, -0.4, 0.6),
     "short-term": (-0.55, 0.0, 0.0, 1.0),
-    "medium-term": (-0.65, 0.1, 0.0, 0.9),
+    "medium-term": (-0.35, 0.1, 0.0, 0.9),
+    "intermediate": (-0.65, 0.0, 0.0, 1.2),
+    "smooth": (-1.0, 0.0, 0.0, 1.2),
     "season": (-1.05, 0.0, 0.0, 1.35),
     "drift": (-3.7, 0.1, -0.3, 1.15),
 }
 _SHARED_WIDTH = 1.5  # of a factor common to all of them
+_WIDENING = 150, 0.4  # past this span, widths grow by this share for each factor of e
+_LONG = 400  # steps
 _HARMONIC_DECAY = 1.3  # the variance of harmonic j falls as this power of j
-_MOST_HARMONICS = 26, 12  # of the shortest period, and of each other
+_MOST_HARMONICS = 12, 6  # of the shortest period, and of each other
 _MOST_FREQUENCIES = 4000
 
 
@@ -63,7 +71,7 @@ class _Source(NamedTuple):
     spectrum: Array
 
 
-def harmonics(periods: tuple[float, ...]) -> list[list[int]]:
+def harmonics(periods: Periods) -> list[list[int]]:
     """The harmonics of each period that no earlier one already has."""
     taken: list[float] = []
     chosen = []
@@ -74,12 +82,16 @@ def harmonics(periods: tuple[float, ...]) -> list[list[int]]:
     return chosen
 
 
+def season_name(period: float) -> str:
+    return f"season {period:g}"
+
+
 @lru_cache(maxsize=256)
-def structure(span: int, periods: tuple[float, ...], regressors: int = 0) -> Structure:
+def structure(span: int, periods: Periods, regressors: int = 0) -> Structure:
     """Build the model for data that cover `span` steps, with periods in rising order."""
     shortest = min(periods[0], 12) if periods else 1
     logs = np.array([1.0, math.log(span / 40), math.log(shortest / 4)])
-    fast, slow, short, medium = np.exp(-np.array([*_TIMESCALES.values()]) @ logs)
+    fast, slow, short, medium, between, smooth = np.exp(-np.array([*_TIMESCALES.values()]) @ logs)
     trend = np.diag([0.0, -fast, -slow, 0.0])
     trend[0, 1:] = 1.0
     drifts = [trend, [[-short]], [[-medium]]]
@@ -97,9 +109,15 @@ def structure(span: int, periods: tuple[float, ...], regressors: int = 0) -> Str
         "short-term": _fading(4, short, angles),
         "medium-term": _fading(5, medium, angles),
     }
+    if span > _LONG:
+        drifts += [[[-between]], [[0.0, smooth], [-smooth, -2 * smooth]]]
+        owners += ["medium-term", "short-term", "short-term"]
+        spectrum = 4 * smooth**3 / (smooth**2 + angles**2) ** 2
+        sources["intermediate"] = _fading(6, between, angles)
+        sources["smooth"] = _Source([(7, 0.0, 1.0), (8, 4 * smooth, 1.0)], spectrum)
     priors = [_PRIORS[name] for name in sources]
     for period, numbers in zip(periods, harmonics(periods), strict=True):
-        name = "season" if len(periods) == 1 else f"season {period:g}"
+        name = season_name(period)
         start, drift = _Source([], np.zeros(count)), _Source([], np.zeros(count))
         for j in numbers:
             angle, weight, first = 2 * np.pi * j / period, j**-_HARMONIC_DECAY, len(owners)
@@ -123,6 +141,7 @@ def structure(span: int, periods: tuple[float, ...], regressors: int = 0) -> Str
             row[state], row[d + state] = diffusion, initial
     shares[0, -1] = vague[d] = vague[2 * d - regressors : -1] = 1.0
     _, W, P, loading, noise, _ = split(np.arange(model.values.size).reshape(model.values.shape))
+    widths = table[:, 3] * (1 + _WIDENING[1] * max(math.log(span / _WIDENING[0]), 0.0))
     return Structure(
         tuple(sources),
         model,
@@ -131,7 +150,7 @@ def structure(span: int, periods: tuple[float, ...], regressors: int = 0) -> Str
         vague,
         np.array([source.spectrum for source in sources.values()]),
         table[:, :3] @ logs,
-        np.linalg.inv(np.diag(table[:, 3] ** 2) + _SHARED_WIDTH**2),
+        np.linalg.inv(np.diag(widths**2) + _SHARED_WIDTH**2),
         {
             name: model.values.take(loading[0]) * np.isin(owners, name)
             for name in dict.fromkeys(owners)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 
 import statespace_gp as sg
 
@@ -106,6 +107,57 @@ def test_regressors_carry_their_effect_into_the_future():
     np.testing.assert_allclose(result.mean, truth[80:], atol=0.7)
     apart = sg.forecast(y, horizon=10, X=X[:80], X_future=X[80:][["price", "offer"]])
     np.testing.assert_array_equal(apart.mean, result.mean)
+
+
+def test_a_column_of_labels_gets_an_effect_for_each_label():
+    rng = np.random.default_rng(0)
+    weather = pd.Series(rng.choice(["rain", "snow", "sun"], 70))
+    truth = weather.map({"rain": 0.0, "snow": -9.0, "sun": 4.0}).to_numpy()
+    y, X = (truth + rng.normal(0, 0.3, 70))[:60], weather.to_frame("weather")
+    y[7], X.loc[7] = np.nan, None
+    result = sg.forecast(y, horizon=10, X=X)
+    np.testing.assert_allclose(result.mean, truth[60:], atol=0.6)
+    assert result.components().to_frame().notna().all(axis=None)
+    with pytest.raises(ValueError, match="future rows, X's column 'weather' must be one of"):
+        sg.forecast(y, horizon=1, X=X[:60], X_future={"weather": ["hail"]})
+
+
+def test_intermittent_demand_has_a_median_of_zero_and_the_right_total():
+    rng = np.random.default_rng(0)
+    y = (rng.random((30, 210)) < 0.2) * rng.integers(1, 10, (30, 210))  # the mean is 1
+    results = [sg.forecast(past, horizon=10) for past in y[:, :200]]
+    assert not np.any([result.mean for result in results])
+    assert np.mean([result.chance for result in results]) == pytest.approx(0.2, abs=0.03)
+    assert np.mean([result.expectation for result in results]) == pytest.approx(1, abs=0.15)
+    assert 0.87 < np.mean(y[:, 200:] <= [result.quantile(0.9) for result in results]) < 0.95
+
+
+def test_a_shop_that_shuts_on_sundays_is_forecast_to_sell_nothing_then():
+    dates = pd.date_range("2024-01-01", periods=154)
+    truth = pd.Series(50.0 * (dates.day_of_week < 6), dates)
+    y = (truth * np.random.default_rng(0).normal(1, 0.05, 154))[:140]
+    result = sg.forecast(y, horizon=14)
+    np.testing.assert_allclose(result.interval(0.8), [truth[140:]] * 2, rtol=0.15)
+    np.testing.assert_allclose(result.chance, truth[140:] > 0, atol=0.01)
+    assert "% zeros" in result.describe()
+    assert result.components()["season"].mean[6] == pytest.approx(-50 * 6 / 7, abs=2)
+
+
+def test_a_long_record_has_intervals_of_the_true_width():
+    y = lfilter([1], [1, -0.9], np.random.default_rng(0).normal(size=100_000))
+    result, steps = sg.forecast(y, horizon=100), np.arange(1, 101)
+    np.testing.assert_allclose(result.sd, np.sqrt((1 - 0.81**steps) / 0.19), rtol=0.25)
+    np.testing.assert_allclose(result.mean, y[-1] * 0.9**steps, atol=1.0)
+
+
+def test_an_exact_line_of_many_hours_is_continued():
+    y = pd.Series(np.arange(3000.0) - 5, pd.date_range("2020-01-01", periods=3000, freq="h"))
+    np.testing.assert_allclose(sg.forecast(y[:-48], horizon=48).mean, y[-48:], atol=0.05)
+
+
+def test_a_single_date_cannot_set_a_step():
+    with pytest.raises(ValueError, match="two different times"):
+        sg.forecast(pd.to_datetime(["2020-01-01"]), [1.0], horizon=1)
 
 
 def test_components_recover_the_parts_and_add_up():

@@ -41,6 +41,14 @@ def test_a_long_table_is_scored_series_by_series():
     np.testing.assert_allclose(table.crps[2], 2 * table.crps[1])
 
 
+@pytest.mark.parametrize("model", [None, sg.GP(K.Matern12())])
+def test_regressors_that_explain_the_series_lower_its_scores(model):
+    X = np.random.default_rng(1).normal(size=60)
+    y, settings = Y + 30 * X, {"horizon": 4, "origins": 2, "model": model}
+    with_X, without = (sg.rolling_evaluation(y, X=x, **settings) for x in (X, None))
+    assert with_X.crps.mean() < 0.2 * without.crps.mean()
+
+
 def test_too_short_a_series_is_refused():
     with pytest.raises(ValueError, match="at 22 times or more"):
         sg.rolling_evaluation(Y[:21], horizon=4)

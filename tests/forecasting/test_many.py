@@ -46,8 +46,8 @@ def test_the_same_call_runs_on_the_workers_of_a_dask_cluster(frame):
         distributed.Client(cluster) as client,
         joblib.parallel_config(backend="dask"),
     ):
-        result = sg.forecast_many(frame, 3, n_jobs=-1)
-        used = map_series(lambda *series: {"process": [os.getpid()]}, frame, -1, False)
+        result = sg.forecast_many(frame, 3)
+        used = map_series(lambda *series: {"process": [os.getpid()]}, frame, 1, False)
         workers = set(client.run(os.getpid).values())
     assert set(used.process) <= workers and os.getpid() not in workers
     pd.testing.assert_frame_equal(result, sg.forecast_many(frame, 3), check_exact=True)

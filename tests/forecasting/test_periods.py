@@ -62,11 +62,45 @@ def test_a_pattern_of_business_days_keeps_its_weekdays_across_holidays():
     np.testing.assert_allclose(sg.forecast(y, horizon=10).mean, truth[120:], atol=0.6)
 
 
+def test_office_hours_follow_the_clock_when_it_changes():
+    for start in ("2021-02-22", "2021-09-27"):
+        dates = pd.date_range(start, periods=24 * 38, freq="h", tz="Europe/Berlin")
+        truth = pd.Series(10.0 * ((dates.hour >= 8) & (dates.hour < 17)), dates)
+        result = sg.forecast((truth + 0.3 * noise(len(dates)))[:-120], horizon=120, period=24)
+        np.testing.assert_allclose(result.mean, truth[-120:], atol=0.6)
+
+
+def test_a_sharp_weekly_pattern_in_hours_is_kept_through_a_gap():
+    t = np.arange(168 * 11)
+    truth = 20.0 * ((t % 24 >= 9) & (t % 24 < 18) & (t % 168 < 120))
+    y = (truth + noise(len(t)))[:-168]
+    y[500:700] = np.nan
+    result = sg.forecast(y, horizon=168, period=(24, 168))
+    assert np.abs(result.mean - truth[-168:]).mean() < 0.6
+    np.testing.assert_allclose(result.components().to_frame().sum(axis=1)[-168:], result.mean)
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_years_of_hours_show_a_yearly_season(dated):
+    t = np.arange(40_000)
+    truth = 3 * np.sin(2 * np.pi * t / 24) + 10 * np.cos(2 * np.pi * t / 8766)
+    y = pd.Series(truth + noise(len(t)), pd.to_datetime(t, unit="h") if dated else t)
+    result = sg.forecast(y.iloc[:-3000], horizon=3000)
+    assert result.periods[-1] == pytest.approx(8766, rel=0.005)
+    assert np.abs(result.mean - truth[-3000:]).mean() < 0.4
+
+
 def test_weekly_co2_without_a_frequency_is_forecast_two_years_ahead():
     y = co2.load_pandas().data["co2"].dropna()
     result = sg.forecast(y[:-104], horizon="104 weeks")
     assert list(result.t) == list(y.index[-104:])
     assert np.abs(result.mean - y[-104:]).mean() < 0.8
+
+
+def test_rounded_decimal_years_have_a_period_of_one_year():
+    t = 2000 + np.arange(240) / 12
+    result = sg.forecast(t.round(3), 5 * np.sin(2 * np.pi * t) + noise(240), horizon=2)
+    assert result.periods == pytest.approx((1.0,), rel=1e-4)
 
 
 def test_a_period_may_be_a_duration_or_switched_off():
