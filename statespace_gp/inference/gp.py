@@ -182,13 +182,13 @@ class GP:
         scale: Any = 1.0
         if noise is None and data.variance is not None and "noise" not in self._rules:
             noise = 0.0
-        likelihood, varied = self.likelihood, data.schema.groups or self.likelihood
+        if (likelihood := self.likelihood) and noise is None and not likelihood.noisy:
+            noise = 0.0
+        varied = data.schema.groups or (likelihood and (likelihood.noisy or likelihood.classes))
         if varied or None in (noise, mean) or not all(k.complete() for k in leaves):
             require_values(self.parameters(data))
-        if likelihood:
-            noise = 0.0 if noise is None else noise
-            if likelihood.classes:
-                mean = np.array([0.0 if v is None else v for v in mean.values()])
+        if likelihood and likelihood.classes:
+            mean = np.array([0.0 if v is None else v for v in mean.values()])
         if data.schema.groups:
             noise, mean, scale = (
                 np.array([default if v is None else v for v in vars(self)[stem].values()])

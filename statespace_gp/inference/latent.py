@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 
     from .gp import GP
 
-_WILDEST = 3.0
+_WILDEST = 3.0  # the sd that a trend of labels may gain in a step
+_MOST_DRAWN = 2000
 
 
 def read_outcomes(
@@ -227,6 +228,9 @@ class LatentPosterior(Posterior):
         """The expected value on the data's scale; for counts, at an exposure of 1."""
         if self._likelihood.noisy:
             return self.predict(labels, group=group)
+        if self._likelihood.classes and labels is not None and len(labels) > _MOST_DRAWN:
+            order = np.argsort(self.data.axis.measure(labels))  # since their bands are costly
+            labels = labels[order[np.linspace(0, len(order) - 1, _MOST_DRAWN).astype(int)]]
         exposure = 1.0 if self._likelihood.exposed else None
         found: Any = self.predict(labels, True, group=group, exposure=exposure)
         if not exposure:

@@ -44,6 +44,8 @@ class Outcomes(Prediction):
     @property
     def score(self) -> float:
         """The sum of `log_density`."""
+        if self.log_density is None:
+            raise ValueError("only the result of loo has a score: for new data use log_predictive")
         return float(self.log_density.sum())
 
 

@@ -19,8 +19,8 @@ from .base import NEGLIGIBLE, Likelihood, Normal, Tilt, refuse_values
 MOST_CLASSES = 100
 
 _LOG_ROOT_TAU = 0.5 * math.log(math.tau)
-_DRAWS = 512  # of latent values, for an interval of a class's probability
-_BATCH = 256  # points whose draws are held at once
+_DRAWS = 256  # of latent values, for an interval of a class's probability
+_BATCH = 64  # points whose draws are held at once
 
 
 @inlined
@@ -240,13 +240,22 @@ class Categorical(Likelihood):
         for first in range(0, size, _BATCH):
             own = slice(first, first + _BATCH)
             draws = belief.mean[:, None, own] + np.sqrt(belief.var[:, None, own]) * unit
-            draws = draws.reshape(count, -1)
-            chances = self.moments(scale, Normal(draws, np.zeros(draws.shape)))[0]
-            ends[:, own] = np.quantile(chances.reshape(_DRAWS, -1, count), [tail, 1 - tail], 0)
+            ends[:, own] = np.quantile(_chances(draws).T, [tail, 1 - tail], axis=1)
         return ends[0], ends[1]
 
     def draw(self, scale: Array, latent: Array, rng: np.random.Generator) -> Any:
         return self.labels[(latent + rng.standard_normal(latent.shape)).argmax(axis=0)]
+
+
+def _chances(latent: Array) -> Array:
+    """The probabilities of the classes, along the first axis, given their latent values."""
+    from scipy.special import ndtr
+
+    lags, total = latent.max(axis=0) - latent, np.zeros(latent.shape)
+    for u in np.arange(-4.0, 5.0, 0.6):  # the winning noisy value, less the largest latent one
+        below = ndtr(u + lags)
+        total += np.exp(-0.5 * (u + lags) ** 2) * below.prod(axis=0) / below
+    return total / total.sum(axis=0)
 
 
 def _plain(label: Any) -> Any:

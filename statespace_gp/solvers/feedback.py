@@ -21,13 +21,13 @@ _TOLERANCE = 1e-4  # relative to a term that is itself small
 
 def feedback(problem: Propagation, found: Sweep, x: Array) -> tuple[Array, Array]:
     """Give a' C_x, and C_s' a: the slope of the evidence for a push on the renewed sites."""
-    (nu, tau), (mean, var), cavity = found.sites, found.marginal, found.cavity
-    centre, ratio = mean - problem.guess.mean, cavity.var / var
+    (nu, tau), (mean, var), cavity = found.sites, found.marginal, Normal(*found.cavity)
+    centre, ratio = mean - problem.guess[0], cavity.var / var
     units = np.array([np.sqrt(cavity.var), cavity.var])  # of c, in which a is of order one
 
     def renewed(move: Array) -> Array:
-        moved = Normal(*(np.array(cavity) + move * units))
-        return problem.renew(moved, problem.tilt(moved, tau))
+        moved = found.cavity + move * units
+        return problem.renewed(moved, problem.tilt(moved, found.sites))
 
     moves = 1e-5 * np.eye(2)[:, :, None, None]
     renewal = np.array([renewed(h) - renewed(-h) for h in moves]) / 2e-5  # U_c'
@@ -49,12 +49,12 @@ def feedback(problem: Propagation, found: Sweep, x: Array) -> tuple[Array, Array
         return precision / (1 + precision * cavity.var)
 
     source = np.array([0 * tau, 0.5 * cavity.var * (bend(tau) - bend(found.tilt.precision))])
-    slope, mixer = source, Mixer()
+    slope, mixer = source, Mixer(source.shape)
     for _ in range(MOST_SWEEPS):
         (linear, square), pair, size = nudged(slope)
         up, down = (problem.smooth(sites)[1] for sites in pair)
-        for_nu = (up.mean - down.mean) / size - var * linear
-        for_tau = var**2 * square - 0.5 * (up.var - down.var) / size - centre * for_nu
+        for_nu = (up[0] - down[0]) / size - var * linear
+        for_tau = var**2 * square - 0.5 * (up[1] - down[1]) / size - centre * for_nu
         pull = np.array([for_nu, for_tau])
         step = source + (renewal * pull).sum(axis=1) - slope
         if not np.abs(step).max() > _TOLERANCE * np.abs(source).max():

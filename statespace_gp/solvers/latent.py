@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,7 +13,7 @@ import numpy as np
 from ..core.problem import Array
 from ..inputs import Data
 from ..kernels import Kernel
-from ..likelihoods.base import Likelihood, Normal, refuse_values
+from ..likelihoods.base import Likelihood, refuse_values
 from ..model.tracing import Number
 from .base import Evaluator, Family, Points, Process, Signal, Solver, Surprises, by_group
 from .dense import Dense
@@ -33,15 +32,15 @@ class Approximation(NamedTuple):
     log_likelihood: float
     solvers: list[Solver]
     processes: list[Process]
-    cavity: Normal  # each latent value, given the other observations
+    cavity: Array  # the mean and variance of each latent value, given the other observations
 
 
 def latent_processes(process: Process) -> list[Process]:
     """The process of each latent function, with no noise."""
-    quiet = process._replace(noise=np.zeros(len(process.noise)) if np.ndim(process.noise) else 0.0)
-    if process.likelihood.classes is None:
-        return [quiet._replace(likelihood=None)]
-    return [Process(process.kernel, 0.0, mean) for mean in process.mean]
+    kernel, noise, mean, scale, likelihood = process
+    if likelihood.classes is None:
+        return [Process(kernel, np.zeros(len(noise)) if np.iterable(noise) else 0.0, mean, scale)]
+    return [Process(kernel, 0.0, own) for own in mean]
 
 
 def scales(process: Process, data: Data) -> Array:
@@ -66,8 +65,8 @@ class Latent(Solver):
             data = replace(data, design=data.design._replace(exposure=None))
         errors = 0.0 if data.variance is None else data.variance
         scale = likelihood.scale(len(data.y), self.points.design, errors)
-        self.guess = likelihood.guess(data.y, scale)
-        self.inner = self.kind(replace(data, y=self.guess.mean[0], variance=None), kernel)
+        self.scale, self.guess = scale, np.array(likelihood.guess(data.y, scale))
+        self.inner = self.kind(replace(data, y=self.guess[0, 0], variance=None), kernel)
         self.points = self.inner.points
         diffuse = len(data.y) and (self.order or data.schema.columns)
         if diffuse and (preferences := likelihood.preferences(data.y)) is not None:
@@ -78,17 +77,19 @@ class Latent(Solver):
         return self.inner.data
 
     def smoothers(self, family: Family | None = None) -> list[Smoother]:
-        count = len(self.guess.mean)
+        count = self.guess.shape[1]
         own = [family and partial(_of_latent, family, k) for k in range(count)]
         return [self.smoother(self.inner, member) for member in own]
 
     def pose(self, process: Process, smoothers: Sequence[Smoother]) -> Propagation:
-        likelihood, y, scale = process.likelihood, self.data.y, scales(process, self.data)
+        likelihood, y, scale, guess = process.likelihood, self.data.y, self.scale, self.guess
         for smoother, latent in zip(smoothers, latent_processes(process), strict=True):
             smoother.prepare(latent)
-        guess = likelihood.guess(y, scale) if likelihood.noisy else self.guess
-        levels = None if likelihood.classes is None else process.mean
-        return Propagation(smoothers, likelihood, y, scale, guess, levels)
+        if likelihood.noisy:
+            scale = scales(process, self.data)
+            guess = np.array(likelihood.guess(y, scale))
+        level = None if likelihood.classes is None else process.mean.mean()
+        return Propagation(smoothers, likelihood, y, scale, guess, level)
 
     @np.errstate(all="ignore")
     def approximate(self, process: Process) -> Approximation:
@@ -190,10 +191,10 @@ class Evidence:
 
         def direct(process: Process) -> float:
             """The terms through which the likelihood's own parameters act."""
-            other = copy.copy(problem)
-            other.likelihood, other.scale = process.likelihood, scales(process, self.solver.data)
-            tilt = other.tilt(found.cavity, found.sites[1])
-            through = 0.0 if pull is None else np.vdot(pull, problem.renew(found.cavity, tilt))
+            scale = scales(process, self.solver.data)
+            other = replace(problem, likelihood=process.likelihood, scale=scale)
+            tilt = other.tilt(found.cavity, found.sites)
+            through = 0.0 if pull is None else np.vdot(pull, problem.renewed(found.cavity, tilt))
             return float(tilt.log_density.sum() + through)
 
         for i, step in enumerate(_DIFFERENCE * np.eye(len(x))):

@@ -51,17 +51,20 @@ class KalmanSmoother(Smoother):
 
     def prepare(self, process: Process) -> None:
         lowering, design = self.lowering, self.solver.points.design
-        self.model, self.weights = lowering.model(process), lowering.weights(process)
-        self.readouts = lowering.readouts(process, self.model, [Signal(range(len(process.parts)))])
-        self.mean = split(self.model.values)[5][0 if design.group is None else design.group]
-        self.scale = np.reshape(by_group(process.scale, design), (-1, 1))
+        self.model, self.scale = lowering.model(process), by_group(process.scale, design)
+        self.series = self.series._replace(weights=lowering.weights(process))
+        *_, self.readouts, _, means = split(self.model.values)
+        self.mean = means[0 if design.group is None else design.group]
+        if design.group is not None:  # whose loadings are scaled
+            whole = Signal(range(len(process.parts)))
+            self.readouts = lowering.readouts(process, self.model, [whole])
 
     def _observe(self, values: Array, variance: Array) -> None:
         self.series.values[self.rows, -1], self.series.variance[self.rows] = values, variance
 
     def smooth(self, values: Array, variance: Array) -> tuple[float, Array, Array]:
         self._observe(values, variance)
-        solver, series = self.solver, self.series._replace(weights=self.weights)
+        solver, series = self.solver, self.series
         (d, columns), (X, group, _) = self.model.start.shape, solver.points.design
         found = np.empty((len(series.values), columns + 1))
         final = np.zeros((d + columns, d + columns)) if columns > 1 else UNUSED
@@ -69,7 +72,7 @@ class KalmanSmoother(Smoother):
         value, _ = solver._run(self.lowering, self.model, series, outputs)
         found = found[self.rows]
         if group is not None:
-            found *= self.scale ** np.append(np.ones(columns), 2)
+            found *= self.scale[:, None] ** np.append(np.ones(columns), 2)
         if X is not None:
             found[:, solver.order : columns - 1] -= X
         mean, var = integrate_out(found[:, None], final[d:, d:], columns - 1)
