@@ -15,6 +15,7 @@ from .schedule import Periods, Schedule
 from .structure import season_name, structure
 
 _WINDOW = 2000  # the latest points, or three cycles if more, that variances are estimated from
+_MEMORY = 30_000  # the latest points, that the filter passes through to reach the forecast
 _MOST_REFITS = 3
 _LEAST_NOISE = 1e-4  # without this variance, those of an exact pattern would fall for ever
 _WIDEST_RATIO = 3e-7  # of that to the vague one; below it, the core needs its slow form
@@ -104,12 +105,13 @@ class Candidate:
 
     def forecast(self) -> tuple[Array, Array]:
         """The centre and spread of the next observations."""
-        times, past = self.schedule.future, self._latest(len(self.y))
+        count = min(len(self.y), max(_MEMORY, self.count))
+        times, past = self.schedule.future, self._latest(count)
         steps = make_timeline(np.append(self.schedule.past[-1], times)).steps[1:]
         blank, rows = np.full(len(times), np.nan), np.arange(-len(times), 0)
         future = self._problem(steps, blank, np.zeros(1), rows).series
         mean = extrapolate(past, future, self.mode.x)[0]
-        mean = mean + self.y[0] + sum(detail.at(times) for detail in self.details)
+        mean = mean + self.y[-count] + sum(detail.at(times) for detail in self.details)
 
         # The spread uses the posterior mean of each standard deviation, not its mode, so a
         # source that the data cannot rule out still widens it.

@@ -75,7 +75,7 @@ def find_mode(problem: Problem, x: Array) -> Mode:
         curvature = _curvature(problem, x)
         move = np.linalg.solve(curvature, gradient)
         move *= reach / max(np.abs(move).max(), reach)
-        if (gain := 0.5 * move @ gradient) < _SETTLED:
+        if (gain := 0.5 * float(move @ gradient)) < _SETTLED:
             return Mode(x + move, value + gain, curvature)
         trial = log_density(problem, x + move)
         if trial[0] > value:

@@ -127,7 +127,7 @@ def _evaluate(
         exact = error <= 1e-8 * np.abs(actual).max()
         mase = error / naive if naive else 0.0 if exact else math.inf
         scores.append((mase, _crps(result, actual), np.mean((low <= actual) & (actual <= high))))
-    columns = zip(("mase", "crps", "coverage"), np.transpose(scores), strict=True)
+    columns = zip(("mase", "crps", "coverage"), np.array(scores).T, strict=True)
     return {"origin": labels[ends[lasts] - 1], **dict(columns)}
 
 

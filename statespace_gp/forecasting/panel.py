@@ -44,7 +44,8 @@ def map_series(job: Job, frame: pd.DataFrame, n_jobs: int, progress: bool | None
             rows = order[cuts[0] : cuts[-1]]
             yield joblib.delayed(_run)(job, first, cuts - cuts[0], *(c[rows] for c in columns))
 
-    tables, failures = [], {}
+    tables = []
+    failures: dict[Any, str] = {}
     hidden = None if progress is None else not progress
     with tqdm(total=len(ids), unit=" series", disable=hidden, delay=0 if progress else 1) as bar:
         for table, failed in joblib.Parallel(n_jobs, return_as="generator")(batches()):
