@@ -83,7 +83,7 @@ class Candidate:
 
     def _latest(self, count: int) -> Problem:
         steps = make_timeline(self.schedule.past[-count:]).steps
-        y = self.y[-count:] - self.y[-count]
+        y = self.y[-count:] - _first(self.y[-count:])
         return self._problem(steps, y, self.variance[-count:], self.rows[-count:])
 
     def _discount_outliers(self, problem: Problem, refits: int) -> Array:
@@ -111,7 +111,7 @@ class Candidate:
         blank, rows = np.full(len(times), np.nan), np.arange(-len(times), 0)
         future = self._problem(steps, blank, np.zeros(1), rows).series
         mean = extrapolate(past, future, self.mode.x)[0]
-        mean = mean + self.y[-count] + sum(detail.at(times) for detail in self.details)
+        mean = mean + _first(self.y[-count:]) + sum(detail.at(times) for detail in self.details)
 
         # The spread uses the posterior mean of each standard deviation, not its mode, so a
         # source that the data cannot rule out still widens it.
@@ -131,12 +131,12 @@ class Candidate:
         t = np.append(self.schedule.given, self.schedule.future)
         order = np.argsort(t, kind="stable")
         y, variance = np.full(len(t), np.nan), np.zeros(len(t))
-        y[self.rows], variance[self.rows] = self.y - self.y[0], self.variance
+        y[self.rows], variance[self.rows] = self.y - _first(self.y), self.variance
         problem = self._problem(make_timeline(t[order]).steps, y[order], variance[order], order)
         readouts = self.structure.readouts
         means, variances = smooth(problem, self.mode.x, np.array([*readouts.values()]))
         back = np.argsort(order)
-        means[0] += self.y[0]
+        means[0] += _first(self.y)
         parts = dict(zip(readouts, np.stack([means, variances], 1)[:, :, back], strict=True))
         for detail in self.details[::-1]:
             part = parts.setdefault(season_name(detail.period), np.zeros((2, len(t))))
@@ -155,18 +155,29 @@ class Candidate:
         return dict(zip(self.structure.sources, values, strict=True))
 
 
+def _first(y: Array) -> float:
+    """Where the values start, even if one is wild: the median of the first three."""
+    return sorted(y[:3].tolist())[min(len(y) // 3, 1)]
+
+
 def _vague(y: Array, periods: Periods, regression: bool) -> float:
     """A prior variance that covers the level's distance from the first value, and any effect."""
     head = y[: int(max((50, *periods))) + 1]
-    line = head[0] + (head[-1] - head[0]) / max(len(head) - 1, 1) * np.arange(len(head))
+    first, last = _first(head), _first(head[::-1])
+    line = first + (last - first) / len(head) * np.arange(len(head))
     effects = min(float(y.var()), 1e3) if regression else 0.0
-    return 10 * (2 + float(np.square(head - line).sum()) / len(head) + effects)
+    return 10 * (2 + _size(head - line) ** 2 + effects)
 
 
 def _typical_change(y: Array, errors: Array) -> float:
-    """The root mean square change. Three equal values make a constant; fewer prove nothing."""
-    changes = y[1:] - y[:-1]
-    if largest := np.abs(changes).max(initial=0.0):
-        changes /= largest
-        return float(largest * math.sqrt(np.square(changes).sum() / len(changes)))
-    return float(errors.max() or (abs(y[0]) / 10 if len(y) < 3 else 0.0))
+    """The size of the changes. Three equal values make a constant; fewer prove nothing."""
+    return _size(y[1:] - y[:-1]) or float(errors.max() or (abs(y[0]) / 10 if len(y) < 3 else 0.0))
+
+
+def _size(values: Array) -> float:
+    """The root mean square, with any value that dwarfs nine tenths of them cut down."""
+    sizes = np.sort(np.abs(values))
+    if not sizes.any():
+        return 0.0
+    largest = min(float(sizes[-1]), 20 * float(sizes[(9 * len(sizes)) // 10 - 1]) or math.inf)
+    return largest * math.sqrt(np.square(np.minimum(sizes, largest) / largest).sum() / len(sizes))

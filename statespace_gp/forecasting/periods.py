@@ -36,7 +36,7 @@ def choose_periods(
     periods = [tidy(p) for p in schedule.cycles if span >= p * _fewest_cycles(p)]
     if len(schedule.cycles) == 1 or not np.ptp(y):  # a week or more apart, cycles are yearly
         return tuple(periods)
-    y = (y - y[0]) / np.ptp(y)
+    y = _without_spikes((y - y[0]) / np.ptp(y))
     t = schedule.past[-1] - np.arange(min(int(span), _WINDOW))[::-1]
     values = np.interp(t, schedule.past, y)
     observed = schedule.past[np.searchsorted(schedule.past, t - 0.5)] <= t + 0.5
@@ -50,6 +50,16 @@ def choose_periods(
 
 def _fewest_cycles(period: float) -> float:
     return 1.0 if period <= 12 else 1.5 if period <= LONGEST_DRIFTING else 2.0
+
+
+def _without_spikes(y: Array) -> Array:
+    """Flatten one or two lone wild values, which would hide a season. More could be one."""
+    changes = np.diff(y)
+    heights = np.minimum(abs(changes[1:]), abs(changes[:-1])) * (changes[1:] * changes[:-1] < 0)
+    wild = np.flatnonzero(heights > 4 * np.quantile(abs(changes), 0.9)) + 1
+    if len(wild) <= 2:
+        y[wild] = (y[wild - 1] + y[wild + 1]) / 2
+    return (y - y[0]) / (np.ptp(y) or 1.0)
 
 
 def _long_period(t: Array, y: Array, known: float) -> list[float]:

@@ -79,11 +79,12 @@ def test_steady_growth_is_followed_on_the_log_scale():
     np.testing.assert_allclose(result.mean, y[200:], rtol=0.1)
 
 
-def test_one_wild_value_barely_moves_the_forecast():
-    y = seasonal(np.arange(96))
-    clean = sg.forecast(y, horizon=12, period=12)
-    y[87] += 60
-    np.testing.assert_allclose(sg.forecast(y, horizon=12, period=12).mean, clean.mean, atol=1.5)
+@pytest.mark.parametrize(("position", "error"), [(87, 60.0), (0, 1e4), (50, -1e4), (94, 1e7)])
+def test_one_wild_value_barely_moves_the_forecast(position, error):
+    y = seasonal(np.arange(96)) - 110
+    clean = sg.forecast(y, horizon=12)
+    y[position] += error
+    np.testing.assert_allclose(sg.forecast(y, horizon=12).interval(), clean.interval(), atol=1.5)
 
 
 def test_error_bars_discount_poor_values():
