@@ -21,6 +21,7 @@ _MOST_DRAWS = 20_000
 _MOST_TRIES = 3  # each with the modes that the heaviest draws of the last led to
 _GOOD_SHARE = 0.5  # of a batch: an effective size at which the proposal is left alone
 _ENOUGH = 1200  # effective draws
+_PATCHES = 5
 _MOST_JUMPS = 24
 _MOVES = 4  # accepted jumps for each draw, on average
 
@@ -91,19 +92,29 @@ def _first(target: Target, rng: np.random.Generator) -> Proposal:
     for mode in target.modes:
         parts.append((0.3 + 3 * math.exp(mode.log_mass - best.log_mass), mode.x, mode.root))
     parts += [(1.0, best.x + best.root @ z, best.root) for z in rng.normal(size=(2, len(best.x)))]
-    vanishing = np.array([p.kind.may_vanish for p in target.coordinates.free.values()])
     for term in target.terms():
-        own = np.isin(np.arange(len(best.x)), term)
+        own, vanishing = np.isin(np.arange(len(best.x)), term), target.amplitudes(term)
         covariance = best.root @ best.root.T * np.outer(~own, ~own)
         covariance += np.diag(own * (2 - vanishing) * target.widths) ** 2
-        parts.append((0.5, best.x - own * vanishing, np.linalg.cholesky(covariance)))
+        parts.append((0.5, best.x - vanishing, np.linalg.cholesky(covariance)))
     weights, centres, roots = map(np.array, zip(*parts, strict=True))
     return Proposal(weights / weights.sum(), centres, roots)
 
 
-def adapt(target: Target, rng: np.random.Generator) -> Proposal:
-    """Fit a proposal to a target that has been explored."""
-    proposal, points, weights = _first(target, rng), [], []
+def _covering(proposal: Proposal, x: Array, heights: Array) -> Proposal:
+    """Add components at the draws that it covers worst, and fit it to them all."""
+    for _ in range(_PATCHES):
+        weights, centres, roots = proposal
+        worst = x[np.argmax(heights - proposal.log_density(x))]
+        weights = np.append(0.95 * weights, 0.05)
+        proposal = Proposal(weights, np.vstack([centres, worst]), np.vstack([roots, roots[:1]]))
+        proposal = proposal.refitted(x, np.full(len(x), 0.3))
+    return proposal
+
+
+def adapt(target: Target, proposal: Proposal, rng: np.random.Generator) -> Proposal:
+    """Improve a proposal, until its draws have nearly equal weights or the rounds run out."""
+    points, weights = [], []
     for rounds in range(_MOST_ROUNDS):
         wide = proposal.defended()
         x = wide.sample(_batch(target), rng)
@@ -136,7 +147,7 @@ def evidence(target: Target, size: int, rng: np.random.Generator) -> Evidence:
         return Evidence(target.condition(np.empty(0)).log_likelihood, 0.0, np.empty((1, 0)))
     target.explore(rng)
     for _ in range(_MOST_TRIES):
-        x, logs = _weigh(target, adapt(target, rng), rng)
+        x, logs = _weigh(target, adapt(target, _first(target, rng), rng), rng)
         if (effective := _effective(logs)) > _ENOUGH / 4:
             break
         if not effective:
@@ -150,8 +161,9 @@ def evidence(target: Target, size: int, rng: np.random.Generator) -> Evidence:
 
 def jump(target: Target, x: Array, rng: np.random.Generator) -> Array:
     """Give each row some independent Metropolis steps, which let each mode take its share."""
-    proposal, x = adapt(target, rng), x.copy()
-    logs = target.folded(x) - proposal.log_density(x)
+    x, heights = x.copy(), target.folded(x)
+    proposal = adapt(target, _covering(_first(target, rng), x, heights), rng)
+    logs = heights - proposal.log_density(x)
     moves = 0.0
     for _ in range(_MOST_JUMPS):
         offered = proposal.sample(len(x), rng)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _MOST_MODES = 8
 _RETUNINGS = 4
+_SILENCE = 6.0  # a fall in log amplitude that takes a term out
 _DEEPEST = 12.0  # how far below the highest peak another may still be broad enough to matter
 _FLAT_WIDTHS = 5.0  # the sd that stands in for an infinite one
 
@@ -108,6 +109,11 @@ class Target(Objective):
         owned = [list(islice(names, len(part.parameters()))) for part in parts]
         return [own for keys in owned if (own := [index[k] for k in keys if k in index])]
 
+    def amplitudes(self, term: list[int]) -> Array:
+        """Ones at the coordinates by which a term can vanish."""
+        free = enumerate(self.coordinates.free.values())
+        return np.array([p.kind.may_vanish and i in term for i, p in free], float)
+
     def explore(self, rng: np.random.Generator) -> None:
         """Find the modes, with the search that `fit` uses."""
         free, peaks = self.coordinates.free, []
@@ -131,6 +137,9 @@ class Target(Objective):
         ]
         for name in periods:
             starts += self._retuned(plain.values(highest.x), name, search.scales)
+        if len(terms := self.terms()) > 1:  # one may do the work of another
+            top = self.vector(plain.values(highest.x))
+            starts += [top - _SILENCE * self.amplitudes(term) for term in terms]
         found = self._climb(starts)
         # Of copies with the terms swapped, the first is the one nearest any given values.
         main = next(m for m in found if m.log_mass > max(m.log_mass for m in found) - 0.1)
@@ -147,10 +156,14 @@ class Target(Objective):
             [self.vector(values | {name: p}) for p in others if abs(p / period - 1) > 0.01]
         )
         heights = self(rows)
-        return [rows[i] for i in np.argsort(-heights)[:_RETUNINGS] if heights[i] > -math.inf]
+        return [rows[i] for i in np.argsort(-heights)[:_RETUNINGS]]
 
     def _climb(self, starts: Iterable[Array]) -> list[Mode]:
-        peaks = [climb(self, Peak(x, self(x)), self.widths) for x in starts]
+        peaks = [
+            climb(self, Peak(x, value), self.widths)
+            for x in starts
+            if (value := self(x)) > -math.inf
+        ]
         lowest = max(peak.value for peak in peaks) - _DEEPEST
         return [self._laplace(peak) for peak in peaks if peak.value > lowest]
 
