@@ -6,15 +6,18 @@ from typing import Any
 # Names load when first used, so that a script pays only for the parts it needs.
 _HOMES = {
     "GP": "inference.gp",
+    "Chains": "inference.sampling",
     "Comparison": "jobs.compare",
     "Components": "inference.prediction",
     "Fit": "inference.fit",
     "Fixed": "model.parameters",
     "MarkovModel": "jobs.markov",
+    "ModelComparison": "jobs.selection",
     "Objective": "inference.objective",
     "Param": "model.parameters",
     "Posterior": "inference.posterior",
     "Prediction": "inference.prediction",
+    "Replicates": "inference.sampling",
     "canonical_expansion": "jobs.expansion",
     "compare": "jobs.compare",
     "compare_models": "jobs.selection",

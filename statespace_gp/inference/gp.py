@@ -323,13 +323,27 @@ class GP:
         return fit(Objective(gp, solver), starts, rng, progress, kind)
 
     def mcmc(self, t: Any, y: Any = None, yerr: Any = None, **options: Any) -> Any:
-        """Sample the parameters' posterior by NUTS."""
+        """Sample the parameters' posterior by NUTS; see `Chains`. It needs the ``mcmc`` extra.
+
+        Parameters without a prior get a weak one, scaled to the data.
+
+        Parameters
+        ----------
+        chains, draws, tune : int
+            By default 4 chains, each of 1,000 draws after 300 for tuning.
+        rng, progress
+            As for `fit`.
+        """
         from .sampling import mcmc
 
         return mcmc(self, t, y, yerr, **options)
 
     def prior_predictive(self, t: Any, y: Any = None, yerr: Any = None, **options: Any) -> Any:
-        """Draw parameters from their priors, and a path for each."""
+        """Draw `size` (200) sets of parameters from their priors, and a series for each.
+
+        Given data, the priors are those of `mcmc`. Given only times, a parameter without a prior
+        keeps its value. `rng` is a seed or a generator, and the result is `Replicates`.
+        """
         from .sampling import prior_predictive
 
         return prior_predictive(self, t, y, yerr, **options)

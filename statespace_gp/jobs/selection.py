@@ -57,10 +57,13 @@ class ModelComparison(Averaged):
         The name of the most probable.
     """
 
-    def __init__(self, shares: Mapping[str, Share], table: pd.DataFrame, weights: str) -> None:
+    def __init__(
+        self, shares: Mapping[str, Share], table: pd.DataFrame, weights: str, columns: list[str]
+    ) -> None:
         import pandas as pd
 
-        super().__init__([s._replace(weight=table[weights][name]) for name, s in shares.items()])
+        weighted = [share._replace(weight=table[weights][name]) for name, share in shares.items()]
+        super().__init__(weighted, columns)
         self.table, self.best = table, table.index[0]
         self.models = {name: _typical(share.target) for name, share in shares.items()}
         self._names = [name for name in self._names if name != _NOTHING.name]
@@ -150,12 +153,12 @@ def compare_models(
         shares[name] = Share(1.0, target, draws)
         scores.append((value + completion(_typical(target), target.solver), error))
         densities.append(leave_out(shares[name]).log_density)
-    found = _tabulate(list(shares), *np.transpose(scores), np.array(densities))
+    found = _tabulate(list(shares), np.array(scores), np.array(densities))
     near = found.log_evidence > found.log_evidence.max() - _MATTERS
     if rough := list(found.index[near & (found.evidence_se > _ROUGH)]):
         message = f"the evidence of {rough} is rough: there may be many modes, so tighten priors"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
-    return ModelComparison(shares, found, weights)
+    return ModelComparison(shares, found, weights, list(given))
 
 
 def _check_comparable(targets: Mapping[str, Target]) -> None:
@@ -182,10 +185,11 @@ def _check_comparable(targets: Mapping[str, Target]) -> None:
             )
 
 
-def _tabulate(names: list[str], values: Array, errors: Array, densities: Array) -> pd.DataFrame:
+def _tabulate(names: list[str], scores: Array, densities: Array) -> pd.DataFrame:
     """A value that alone determines a coefficient in any model is scored in none."""
     import pandas as pd
 
+    values, errors = scores.T
     densities = densities[:, np.isfinite(densities).all(axis=0)]
     if (count := densities.shape[1]) < 2:
         raise ValueError(f"a comparison needs 2 values that the others can predict, got {count}")

@@ -94,5 +94,5 @@ def _check_alike(one: Any, other: Any) -> None:
         )
 
 
-def _guess(prior: Prior, scales: Scales) -> float:
+def _guess(prior: Any, scales: Scales) -> float:
     return prior.sample(scales.rng)

@@ -131,6 +131,13 @@ def test_averaged_components_add_up_and_absent_effects_are_zero(subsets):
     assert (subsets.sample(new, 40, rng=0, component="tide") == 0).mean() > 0.5
 
 
+def test_an_array_s_columns_keep_their_places_whichever_a_model_uses():
+    gp = known(K.Matern32(Fixed(1.0), Fixed(5.0)))
+    found = sg.compare_models([(gp, "x1")], T, Y, X=X.to_numpy())
+    alone = gp.condition(T, Y, X=X.idle).predict([5.0], X=[2.0])
+    assert_allclose(found.predict([5.0], X=[[9.0, 2.0]]).mean, alone.mean)
+
+
 @pytest.mark.parametrize("weights", ["probability", "stacking"])
 def test_without_free_parameters_everything_is_in_closed_form(weights):
     models = {length: known(K.Matern32(Fixed(1.0), Fixed(length))) for length in (4.0, 6.5)}

@@ -58,10 +58,9 @@ class Averaged:
     a regressor, its effect is zero.
     """
 
-    def __init__(self, shares: Sequence[Share]) -> None:
+    def __init__(self, shares: Sequence[Share], columns: Sequence[str] = ()) -> None:
         self._shares = [share for share in shares if share.weight > _NEGLIGIBLE]
-        columns = {c.name: c for share in shares for c in share.data.schema.columns}
-        self._columns = list(columns)
+        self._columns = list(columns) or [c.name for c in shares[0].data.schema.columns]  # of X
         self._names = list(dict.fromkeys(name for share in shares for name in share.names))
         self._regressors = [name for share in shares for name in share.data.schema.regressors]
 
@@ -174,7 +173,7 @@ class Averaged:
         """As `Posterior.coefficients`."""
         import pandas as pd
 
-        if not self._columns:
+        if not self._regressors:
             raise ValueError("there are no coefficients, because the data had no X")
         absent = pd.DataFrame(columns=["mean", "sd"], dtype=float)
         found, weights = self._each(

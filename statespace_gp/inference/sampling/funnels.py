@@ -66,7 +66,7 @@ class Funnels:
     def _given(self, x: Sequence[Number], index: int) -> tuple[Number, Number]:
         """The mean and sd of one coordinate, given those of its parents."""
         values, (h, peak) = self.coordinates.values(x)[0], self.pulls[index]
-        shared = {label: values[name] for label, name in self._shared.items()}
+        shared: Any = {label: values[name] for label, name in self._shared.items()}
         prior: Any = given(self.coordinates.free[self.coordinates.names[index]].prior, shared)
         shrink = 1.0 / (1.0 + h * prior.sigma**2)
         return peak + shrink * (prior.mu - peak), prior.sigma * shrink**0.5

@@ -114,7 +114,8 @@ def _covering(proposal: Proposal, x: Array, heights: Array) -> Proposal:
 
 def adapt(target: Target, proposal: Proposal, rng: np.random.Generator) -> Proposal:
     """Improve a proposal, until its draws have nearly equal weights or the rounds run out."""
-    points, weights = [], []
+    points: list[Array] = []
+    weights: list[Array] = []
     for rounds in range(_MOST_ROUNDS):
         wide = proposal.defended()
         x = wide.sample(_batch(target), rng)
@@ -164,12 +165,13 @@ def jump(target: Target, x: Array, rng: np.random.Generator) -> Array:
     x, heights = x.copy(), target.folded(x)
     proposal = adapt(target, _covering(_first(target, rng), x, heights), rng)
     logs = heights - proposal.log_density(x)
-    moves = 0.0
+    moves = np.zeros(len(x))
     for _ in range(_MOST_JUMPS):
         offered = proposal.sample(len(x), rng)
         new = target.folded(offered) - proposal.log_density(offered)
         taken = new - logs > -rng.exponential(size=len(x))
         x[taken], logs[taken] = offered[taken], new[taken]
-        if (moves := moves + taken.mean()) > _MOVES:
+        moves += taken
+        if moves.mean() > _MOVES and (moves == 0).mean() < 0.005:
             break
     return x

@@ -124,6 +124,8 @@ class Replicates:
         """Draw a few of the series, the band that holds `level` of them, and any data."""
         from ...plots.replicates import plot_replicates
 
+        if self.t.ndim > 1:
+            raise ValueError("plot needs times, but t has several inputs: use plot_check")
         shown, data = self.draws[: check_count(paths, "paths")], self.history
         return plot_replicates(ax, self.t, shown, self.interval(level), level, self.source, data)
 
@@ -180,8 +182,8 @@ def _replicate(
     """A series at the observed rows for each draw of the parameters."""
     data = target.solver.data
     rows = np.sort(data.position)
-    own = {"labels": data.labels[rows], "design": data.design.take(rows)}
-    data = replace(data, rows=rows.searchsorted(data.position), **own)
+    labels, design = data.labels[rows], data.design.take(rows)
+    data = replace(data, labels=labels, design=design, rows=rows.searchsorted(data.position))
     solver = target.gp._solver(data)
     draws = np.array([draw(gp, solver, rng) for gp in _models(target.gp, params, size)])
     return Replicates(data.labels, draws, params, source, data)

@@ -31,7 +31,8 @@ def draw_parameters(
     families = [linked, *({name: p} for name, p in free.items() if name not in linked)]
     checked = [name for name, p in free.items() if p.kind.joint]
     count = max(size, _KERNEL_TRIALS) if checked else size
-    values, log_mass = {}, 0.0
+    values: dict[str, Array] = {}
+    log_mass = 0.0
     for family in filter(None, families):
         cut = any(p.interval != p.prior.support for p in family.values())  # type: ignore[union-attr]
         drawn, allowed = _draw_family(family, max(count, _TRIALS) if cut else count, rng)

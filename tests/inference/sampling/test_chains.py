@@ -135,12 +135,13 @@ def test_the_eight_schools_have_no_divergences_and_the_exact_posterior():
     assert_allclose((found.params["tau"] < 1).mean(), weights[grid < 1].sum() / weights.sum(), 0.2)
 
 
+@short
 def test_the_trace_is_arviz_s_and_the_summary_shows_default_priors():
     import arviz
 
-    found = sg.GP(K.Matern12(sg.Param(prior=SIGMA))).mcmc(T, Y, 0.3, draws=500)
+    found = sg.GP(K.Matern12(sg.Param(prior=SIGMA))).mcmc(T, Y, 0.3, draws=200)
     assert list(arviz.summary(found.trace).index) == list(found.params)
-    assert found.trace.sample_stats.diverging.shape == (4, 500)
+    assert found.trace.sample_stats.diverging.shape == (4, 200)
     assert (arviz.bfmi(found.trace) > 0.3).all()
     assert_array_equal(found.trace.observed_data.y, Y)
     sigma, length = found.summary().splitlines()[3:5]
