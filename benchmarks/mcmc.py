@@ -2,9 +2,13 @@
 
 Both sample the same density in the same coordinates. Our time is that of the whole call, with its
 search for modes and its tuning. emcee is given the main mode, and starts there.
+
+Then simulation-based calibration: where parameters come from the prior and data from them, the
+true values have uniform ranks among a correct sampler's draws.
 """
 
 import math
+import warnings
 from pathlib import Path
 from time import process_time
 
@@ -12,6 +16,7 @@ import numpy as np
 
 import statespace_gp as sg
 from statespace_gp import kernels as K
+from statespace_gp import priors
 from statespace_gp.inference.sampling.nuts import extra
 
 from .timing import duration, print_table, verdict
@@ -20,11 +25,11 @@ CURVE = Path(__file__).parents[2] / "shared" / "data" / "OGLE-LMC-LPV-00007.dat"
 WALKERS, BURN_IN, TARGET = 32, 300, 5
 
 
-def celerite2_density(t, y, yerr, priors):
+def celerite2_density(t, y, yerr, normals):
     """Of the logarithms of SHO + Matern12's parameters, and the mean. Their priors are normal."""
     from celerite2 import GaussianProcess, terms
 
-    centres, widths = np.array([(prior.mu, prior.sigma) for prior in priors]).T
+    centres, widths = np.array([(prior.mu, prior.sigma) for prior in normals]).T
     constant = -np.log(widths * math.sqrt(math.tau)).sum()
     gp = GaussianProcess(terms.RealTerm(a=1.0, c=1.0))
 
@@ -52,7 +57,7 @@ def run_emcee(density, mode, steps, vectorize=False):
     return seconds, max(own, min(extra("arviz").ess(column) for column in draws.T)), draws
 
 
-def main(quick=False):
+def speed(quick):
     if not CURVE.exists():
         return print(f"Not run: it needs {CURVE.name}, from brandonckelly/carma_pack.")
     t, y, yerr = np.loadtxt(CURVE, unpack=True)
@@ -90,4 +95,47 @@ def main(quick=False):
             )
         ],
     )
-    print(f"The target of {TARGET}x is {verdict(ratios[0] >= TARGET and chains.converged)}.")
+    print(f"The target of {TARGET}x is {verdict(ratios[0] >= TARGET and chains.converged)}.\n")
+
+
+def calibration(runs):
+    from scipy.stats import kstest
+
+    sigma, length, noise, mean = (
+        sg.Param(prior=prior)
+        for prior in (
+            priors.HalfNormal(2),
+            priors.LogNormal(1.5, 0.7),
+            priors.Gamma(3, 0.1),
+            priors.Normal(),
+        )
+    )
+    gp, rng = sg.GP(K.Matern32(sigma, length), noise, mean), np.random.default_rng(0)
+    t = np.sort(rng.uniform(0, 50, 60))
+    truth, ranks = gp.prior_predictive(t, size=runs, rng=rng), []
+    for i, signal in enumerate(truth.draws):
+        with warnings.catch_warnings(action="ignore"):  # the chains are short
+            y = rng.normal(signal, truth.params["noise"][i])
+            drawn = gp.mcmc(t, y, chains=1, draws=200, tune=100, rng=rng).params
+        ranks.append([(drawn[name] < values[i]).mean() for name, values in truth.params.items()])
+    print_table(
+        [
+            f"Parameter, in {runs} runs",
+            "In the 50% interval",
+            "In the 90% interval",
+            "Uniform ranks: p",
+        ],
+        [
+            [
+                name,
+                *(f"{(abs(own - 0.5) < half).mean():.1%}" for half in (0.25, 0.45)),
+                f"{kstest(own, 'uniform').pvalue:.2f}",
+            ]
+            for name, own in zip(truth.params, np.transpose(ranks), strict=True)
+        ],
+    )
+
+
+def main(quick=False):
+    speed(quick)
+    calibration(30 if quick else 500)

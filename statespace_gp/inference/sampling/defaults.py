@@ -1,6 +1,6 @@
 """Weak priors for the parameters that have none.
 
-Each is centred on the values from which `fit` might start, and is several times as wide. So it
+Each is centred on the values from which `fit` might start, and is wider than they are. So it
 follows the units of the data, and a new kernel needs no code for it.
 """
 
@@ -82,7 +82,7 @@ def _weak(parameter: Parameter, guesses: Array) -> priors.Prior:
     if kind.high < math.inf or (None not in bounds and high < math.inf):
         return priors.LogUniform(low, high) if low > 0 else priors.Uniform(low, high)
     logs = np.log(np.abs(guesses))
-    centre, width = logs.mean(), _WIDENING * math.hypot(1.0, logs.std())
+    centre, width = logs.mean(), math.hypot(_WIDENING, logs.std())
     if kind.costly_below:
         width = (centre - math.log(kind.costly_below)) / _WIDENING
     return priors.LogNormal(math.log(min(max(math.exp(centre), low), high)), width)

@@ -17,7 +17,7 @@ from scipy.special import softmax
 from ...core.problem import Array
 from .target import Mode, Target
 
-_ACCEPTANCES = (0.8, 0.95, 0.99)
+_ACCEPTANCES = (0.92, 0.99)  # above the usual 0.8, at which curved ridges often force a rerun
 _MOST_STEPS = 40  # for each draw
 _WORK_FOR_THREADS = 20_000  # points times parameters, below which threads only wait for the GIL
 _STATISTICS = {
