@@ -135,7 +135,8 @@ def adapt(target: Target, proposal: Proposal, rng: np.random.Generator) -> Propo
 
 def _weigh(target: Target, proposal: Proposal, rng: np.random.Generator) -> tuple[Array, Array]:
     """Draws and their log weights: enough of them, if that is within the budget."""
-    points, logs = [], np.empty(0)
+    points: list[Array] = []
+    logs = np.empty(0)
     while len(logs) < _MOST_DRAWS and not (points and _effective(logs) > _ENOUGH):
         points.append(x := proposal.sample(_batch(target), rng))
         logs = np.append(logs, target.folded(x) - proposal.log_density(x))

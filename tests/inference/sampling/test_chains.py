@@ -72,8 +72,10 @@ def test_predictions_integrate_the_parameters_out(chains, exact):
     assert_allclose(found.mean, exact.weights @ each.mean(), atol=0.02)
     assert_allclose(found.interval(0.999)[1], high, rtol=0.04)
     assert found.mean + 3.29 * found.sd < 0.93 * high  # so no Gaussian would have passed
-    density = exact.weights @ exact.predict(40.0, 0.3).pdf(3.0)
-    assert_allclose(chains.log_predictive([40.0], [3.0], draws=1000), np.log(density), atol=0.05)
+    densities = exact.predict(40.0, 0.3).pdf(3.0)
+    density = exact.weights @ densities
+    error = np.sqrt(exact.weights @ (densities / density - 1) ** 2 / 1500)
+    assert abs(chains.log_predictive([40.0], [3.0], draws=1500) - np.log(density)) < 3 * error
     assert_allclose(chains.sample([40.0], 600, rng=0).std(), found.sd, rtol=0.1)
 
 

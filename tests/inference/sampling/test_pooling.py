@@ -22,7 +22,7 @@ KERNEL = K.Matern32(Param(prior=priors.LogNormal(0.0, 0.5)), Fixed(6.0))
 @pytest.mark.parametrize(
     ("likelihood", "y", "atol"),
     [(Poisson(), COUNTS, 1), (StudentT(), NOISY, 0.0), (Bernoulli(), F > 0, 0.005)],
-    ids=repr,
+    ids=["Poisson", "StudentT", "Bernoulli"],
 )
 def test_a_pooled_prediction_describes_the_pooled_draws(likelihood, y, atol):
     noise, new = 0.2 * likelihood.noisy, np.array([20.0, 42.0])
