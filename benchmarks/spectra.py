@@ -7,6 +7,7 @@ from time import process_time
 
 import numpy as np
 
+import statespace_gp as sg
 from statespace_gp import spectral
 
 from .timing import duration, print_table, verdict
@@ -93,8 +94,61 @@ def accuracy(seeds: Iterable[int]):
         )
 
 
+def power_law(slope: float) -> Density:
+    return lambda w: np.maximum(w, 1e-6) ** -slope
+
+
+OTHERS = [  # the name, density and share of values that are missing
+    ("White noise", rational(), 0.0),
+    ("1 / f", power_law(1), 0.0),
+    ("1 / f³", power_law(3), 0.0),
+    ("Narrow peak in noise", lambda w: rational([1.07, -0.98])(w) / 50 + rational()(w), 0.0),
+    ("Seasonal AR, 0.8 at lag 12", rational([0] * 11 + [0.8]), 0.0),
+    ("AR(4), 20% missing", AR4, 0.2),
+]
+
+
+def others(seeds: Iterable[int]):
+    for name, density, missing in OTHERS:
+        truth, found = density(W), []
+        for seed in seeds:
+            y = simulate(density, 512, seed)
+            y[np.random.default_rng([seed, 1]).random(512) < missing] = np.nan
+            posterior = spectral.fit(y)
+            low, high = posterior.band(W, LEVEL, convention="angular")
+            estimates = posterior.density(W, "angular"), truth * np.nan if missing else burg(y)
+            errors = [np.abs(np.log(estimate / truth)).mean() for estimate in estimates]
+            found.append([*errors, np.mean((low <= truth) & (truth <= high))])
+        error, peer, held = np.mean(found, 0)
+        yield name, f"{error:.3f}", "" if missing else f"{peer:.3f}", f"{held:.0%}"
+
+
+def timings(sizes: Iterable[int]):
+    def uneven(n):
+        t = np.random.default_rng(0).uniform(0, n, n)
+        return t, sg.GP(sg.kernels.SHO(1.0, 12.0, 5.0), 0.3).sample(t, rng=1, observed=True), 0.3
+
+    cases = {
+        "AR(4)": lambda n: [simulate(AR4, n, 0)],
+        "Bump and step": lambda n: [simulate(bump_and_step, n, 0)],
+        "1 / f": lambda n: [simulate(power_law(1), n, 0)],
+        "AR(1) and a tone": lambda n: [simulate(AR1, n, 0) + np.sin(np.arange(n))],
+        "Oscillator, uneven times": uneven,
+    }
+    for name, make in cases.items():
+        cells = []
+        for data in map(make, sizes):
+            start, posterior = process_time(), spectral.fit(*data)
+            cells.append(f"{duration(process_time() - start)}; {posterior.ess:.0f}")
+        yield name, *cells
+
+
 def main(quick: bool = False) -> None:
     spectral.fit(simulate(AR1, 128, 0))
     header = ["Process", "n", "Median error", "Target", "Burg with AIC", "Whole curve held"]
     header += ["Frequencies held", "Coverage target", "ESS: median, least", "Median time"]
     print_table(header, accuracy(range(10 if quick else 200)))
+    header = ["Process, n = 512", "Mean error of the log", "Burg with AIC", "Frequencies held"]
+    print_table(header, others(range(3 if quick else 20)))
+    sizes = (512, 10_000) if quick else (512, 10_000, 100_000)
+    print_table(["Time; ESS", *(f"n = {n:,}" for n in sizes)], timings(sizes))

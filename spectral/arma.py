@@ -22,15 +22,17 @@ from ..model.statespace import assemble
 from . import arma_chain
 from .arma_chain import MEAN, VARIANCE, P, Q, Target, U
 from .arma_likelihood import evaluate, information, polynomial, predictors, prepare
-from .arma_starts import starts
-from .atlas import chart
+from .arma_starts import burg, interpolate, maxima, score, starts
+from .atlas import Point, chart
 from .draws import CHAINS, Draws
+from .whittle import approximate, binned, ordinates
 
 MOST_ORDERS = (40, 20)
 _LONGEST_MEMORY = 5000  # steps, in a first guess at the uncertainty
+_LONG = 4000  # values, from which the chains try Whittle's likelihood as a guide
 _WARM_ROUNDS = 4
 _RECORDS = 125  # from each chain in a round
-_THIN = 6  # steps for each record while warming up
+_THIN = 4  # steps for each record while warming up
 _MOST_WORK = 2e8  # by each chain in a round, beyond which it takes fewer steps
 
 
@@ -49,7 +51,13 @@ def arma_kernel(u: Array, p: int, variance: float, step: float = 1.0) -> ARMA:
         order = min(j, p)
         total += (rest[j] / table[order, p]) ** 2
         rest[j - order : j] += rest[j] * table[order, :order][::-1]
-    return ARMA(table[p, :p].tolist(), theta[1:].tolist(), math.sqrt(variance * total), step=step)
+    sigma = math.sqrt(variance * total)
+    try:
+        return ARMA(table[p, :p].tolist(), theta[1:].tolist(), sigma, step=step)
+    except ValueError:  # the coefficients' rounding has put a root on the unit circle
+        if not (limit := np.abs(u[:p]).max(initial=0.0) - 0.25) > 0:
+            raise
+        return arma_kernel(np.append(u[:p].clip(-limit, limit), u[p:]), p, variance, step)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +102,13 @@ def _model(record: Array) -> tuple[Array, int]:
     return record[U : U + int(record[P] + record[Q])], int(record[P])
 
 
+def with_bins(target: Target) -> Target:
+    y = target.series.y
+    return target._replace(
+        bins=binned(ordinates(y - y.mean(), burg(y[-_LONG:], min(12, len(y) // 4))))
+    )
+
+
 class ArmaSampler:
     """Warmed-up chains for a standardised series on a grid, with NaN for missing values.
 
@@ -104,47 +119,69 @@ class ArmaSampler:
     """
 
     def __init__(self, y: Array, most: tuple[int, int], rng: np.random.Generator) -> None:
-        self.y, self.rng = y, rng
-        self.gaps, self.known = np.flatnonzero(np.isnan(y)), np.flatnonzero(~np.isnan(y))
-        filled = np.interp(np.arange(len(y)), self.known, y[self.known])
-        steps = np.minimum(np.arange(len(y)), 1.0)
-        self.grid = make_series(steps, np.zeros((len(y), 1)), np.zeros(1))
-        limit = len(self.known) // 3
-        target = Target(prepare(filled), min(most[0], limit), min(most[1], limit))
+        self.y, self.rng, self.gaps, filled = y, rng, int(np.isnan(y).sum()), interpolate(y)
+        self.grid = make_series(np.arange(len(y)).clip(0, 1.0), np.zeros((len(y), 1)), np.zeros(1))
+        # The more is missing, the more often it must be redrawn; long series can afford less.
+        wanted = min(2 + 100 * self.gaps / len(y), 25, max(2e5 / len(y), 1))
+        self.sweeps = int(wanted) if self.gaps else 1
+        (freq, _, ratios), limit = maxima(filled), (len(y) - self.gaps) // 3
+        angles = math.tau * np.append(0.25, freq[ratios.argsort()])[-4:]
+        target = Target(prepare(filled), min(most[0], limit), min(most[1], limit), angles)
+        guided = with_bins(target) if len(y) >= _LONG else target
+        if not self._warm_up(guided, candidates := starts(guided)):
+            candidates += self.points
+            self._warm_up(target, sorted(candidates, key=lambda point: -score(target, point)))
+        self.kept = self.states[:, None][:, :0]
+
+    def _warm_up(self, target: Target, candidates: list[Point]) -> bool:
+        """Say whether to go on: not if Whittle's likelihood misleads where the exact is cheap."""
         self.targets, self.completions = [target] * CHAINS, [target]
         self.states = np.zeros((CHAINS, U + target.most_p + target.most_q))
-        candidates = starts(target)
         for state, (u, p) in zip(self.states, candidates, strict=False):
             state[P], state[Q], state[U : U + len(u)] = p, len(u) - p, u
-        # The more is missing, the more often it must be redrawn; long series can afford less.
-        wanted = min(2 + 100 * len(self.gaps) / len(y), 25, max(1e6 / len(y), 2))
-        self.sweeps = int(wanted) if len(self.gaps) else 1
         self.atlas = chart([[candidate] for candidate in candidates], self._uncertainty)
-        self.kept = self.states[:, None][:, :0]
         self.cost = np.mean([evaluate(target.series, *model).work for model in candidates])
         for _ in range(_WARM_ROUNDS):
-            records = self._round(_THIN)
+            records = self._round(_THIN, exact=not target.bins.size)
             points = [list(map(_model, chain[_RECORDS // 5 :])) for chain in records]
             self.atlas = chart(points, self._uncertainty)
+        if not target.bins.size:
+            return True
+        target, some = self.targets[0], [point for chain in points for point in chain[::-20]]
+        found = [evaluate(target.series, *point) for point in some]
+        self.cost = np.mean([own.work for own in found]) / (2 * _THIN)
+        errors = np.subtract(
+            [own.log_likelihood for own in found], [approximate(target.bins, *at) for at in some]
+        )
+        errors = np.abs(errors - np.median(errors)).reshape(CHAINS, -1)
+        self.states = records[np.arange(CHAINS), -1 - 20 * errors.argmin(1)]
+        return bool(np.median(errors) < 1 or self.cost > _MOST_WORK / _RECORDS / (4 * _THIN))
 
     def _uncertainty(self, u: Array, p: int) -> Array:
-        n = len(self.known)
+        n = len(self.y) - self.gaps
         values, vectors = np.linalg.eigh(n * information(u, p, min(n // 2, _LONGEST_MEMORY)))
         return vectors / (np.abs(values) + 3) @ vectors.T  # the prior is worth about 3
 
-    def _round(self, thin: int) -> Array:
-        thin = max(1, min(thin, int(_MOST_WORK / _RECORDS / self.cost)))
+    def _round(self, thin: int, exact: bool = True) -> Array:
+        quick = self.targets[0].bins.size > 0
+        thin = thin if quick else max(1, min(thin, int(_MOST_WORK / _RECORDS / self.cost)))
         records, work = np.empty((CHAINS, _RECORDS, self.states.shape[1])), 0
         for chain, state in enumerate(self.states):
             for part in np.array_split(records[chain], self.sweeps):
                 part[:], spent = arma_chain.advance(
-                    self.targets[chain], self.atlas, state, len(part), thin, self.rng
+                    self.targets[chain],
+                    self.atlas,
+                    state,
+                    len(part),
+                    3 * thin if quick else thin,
+                    exact,
+                    self.rng,
                 )
                 state[:], work = part[-1], work + spent
-                if len(self.gaps):
+                if self.gaps:
                     self.targets[chain] = self._complete(state)
         self.cost = 1 + work / (CHAINS * _RECORDS * thin)
-        if len(self.gaps):
+        if self.gaps:
             self.completions = self.completions[-CHAINS:] + self.targets
         return records
 
@@ -160,20 +197,34 @@ class ArmaSampler:
         if not math.isfinite(deviance):
             raise ValueError("y is predictable to rounding error, and so has no spectral density")
         filled = np.where(np.isnan(self.y), draw[:, 0] + smoothed[:, 0], self.y)
-        return self.targets[0]._replace(series=prepare(filled))
+        target = self.targets[0]._replace(series=prepare(filled))
+        return with_bins(target) if target.bins.size else target
+
+    @property
+    def points(self) -> list[Point]:
+        """Where the chains are."""
+        return [_model(state) for state in self.states]
 
     @property
     def affordable(self) -> float:
         """How many times `extend` is worth its cost."""
-        filtering = 150 * self.sweeps * len(self.y) * bool(len(self.gaps))
-        return 3 * _MOST_WORK / (2 * _THIN * _RECORDS * self.cost + filtering)
+        filtering = 300 * self.sweeps * len(self.y) * bool(self.gaps)
+        return 5 * _MOST_WORK / (2 * _THIN * _RECORDS * self.cost + filtering)
 
     def extend(self) -> ArmaDraws:
         """Run on, and give all the draws since the warm-up."""
         self.kept = np.concatenate([self.kept, self._round(2 * _THIN)], axis=1)
         return ArmaDraws(self.kept.reshape(-1, self.kept.shape[2]))
 
+    def forget(self) -> None:
+        """Count the draws so far as more warm-up."""
+        self.atlas = chart([list(map(_model, chain)) for chain in self.kept], self._uncertainty)
+        self.kept = self.kept[:, :0]
+
     def log_evidence(self, target: Target) -> float:
         """That of one of the `completions`, on the scale of `evaluate`."""
-        count = int(min(max(_MOST_WORK / self.cost, 200), 1500) / len(self.completions) ** 0.5)
+        count = int(
+            min(max(_MOST_WORK / self.cost / (2 * _THIN if target.bins.size else 1), 100), 1500)
+            / len(self.completions) ** 0.5
+        )
         return arma_chain.log_evidence(target, self.atlas, count, self.rng)

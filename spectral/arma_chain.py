@@ -3,6 +3,9 @@
 The prior on the orders is proportional to 1 / ((1 + p) (1 + q))^2. The last partial
 autocorrelation of each polynomial is uniform on (-1, 1). Each earlier one is uniform or, as
 likely, small: a seasonal lag need not pay in full for all the lags before it.
+
+The exact likelihood of a long series with a long memory is slow. A whole walk by Whittle's
+likelihood then serves as one proposal, which the exact likelihood accepts or rejects.
 """
 
 import math
@@ -10,14 +13,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.jit import entry, routine
-from ..core.problem import Array
-from .arma_likelihood import Complete, evaluate
+from ..core.problem import UNUSED, Array
+from .arma_likelihood import Complete, evaluate, normal
+from .arma_roots import find_roots, from_roots, move_roots
 from .atlas import Atlas, jump, log_density, stride
+from .jit import entry, routine
+from .whittle import approximate
 
 SMALL = 0.15  # the sd of a small partial autocorrelation
 _EXTREME = 12.0  # beyond this u, rounding would put roots on the unit circle
 _BOLD = 0.6  # the sd of a newborn u that is not near zero
+_HOPELESS = -30.0  # the log proposal ratio of a move whose reverse is never proposed
 
 P, Q, MEAN, VARIANCE, U = range(5)  # the columns of a record; u fills those from U on
 
@@ -26,11 +32,15 @@ class Target(NamedTuple):
     series: Complete
     most_p: int
     most_q: int
+    lines: Array = np.ones(1)  # angular frequencies at which a new pole is worth trying
+    bins: Array = UNUSED  # if any, the chains walk by Whittle's likelihood
 
 
-@routine
-def _normal(x: float, sd: float) -> float:
-    return math.exp(-0.5 * (x / sd) ** 2) / (sd * math.sqrt(math.tau))
+class Place(NamedTuple):
+    u: Array
+    p: int
+    value: float  # the log-likelihood by which the chain walks
+    work: int  # that it took to come here
 
 
 @entry
@@ -42,7 +52,7 @@ def log_prior(target: Target, u: Array, p: int) -> float:
     for j in range(p + q):
         uniform = 0.5 / math.cosh(u[j]) ** 2 if abs(u[j]) < _EXTREME else 0.0
         last = j == p - 1 or j == p + q - 1
-        density *= uniform if last or not uniform else 0.5 * (uniform + _normal(u[j], SMALL))
+        density *= uniform if last or not uniform else 0.5 * (uniform + normal(u[j], SMALL))
     return math.log(density) if density else -math.inf
 
 
@@ -65,7 +75,7 @@ def _resize(u: Array, p: int, n: int, rng: np.random.Generator) -> tuple[Array, 
             if j < size:
                 new[start + j] = x
             if j >= min(old, size):
-                birth = math.log(0.75 * _normal(x, shy) + 0.25 * _normal(x, _BOLD))
+                birth = math.log(0.75 * normal(x, shy) + 0.25 * normal(x, _BOLD))
                 ratio += birth if j < old else -birth
     return new, new_p, ratio
 
@@ -92,30 +102,79 @@ def _propose(
     return new, p, 0.0
 
 
+@routine
+def _likelihood(target: Target, u: Array, p: int) -> tuple[float, int]:
+    if target.bins.size:
+        return approximate(target.bins, u, p), 0
+    found = evaluate(target.series, u, p)
+    return found.log_likelihood, found.work
+
+
+@routine
+def _walk(
+    target: Target, atlas: Atlas, at: Place, steps: int, by_roots: bool, rng: np.random.Generator
+) -> Place:
+    """Take Metropolis steps of one kind."""
+    (u, p, value, work), n = at, len(target.series.y)
+    prior, roots, volume = log_prior(target, u, p), np.empty((0, 3)), 0.0
+    if by_roots:
+        roots, found = find_roots(u, p)
+        if not found:
+            return at
+        volume, work = from_roots(roots)[2], work + 200 * (p**2 + (len(u) - p) ** 2)
+    for _ in range(steps):
+        if by_roots:
+            new_roots, ratio = move_roots(roots, n, target.lines, rng)
+            if ratio < _HOPELESS:
+                continue
+            new, new_p, new_volume = from_roots(new_roots)
+        else:
+            new, new_p, ratio = _propose(atlas, u, p, n, rng)
+            new_roots, new_volume = roots, 0.0
+        ratio += new_volume - volume
+        new_prior = log_prior(target, new, new_p) if math.isfinite(ratio) else -math.inf
+        if new_prior > -math.inf:
+            trial, spent = _likelihood(target, new, new_p)
+            work += spent
+            if math.log(rng.random()) < trial + new_prior - value - prior + ratio:
+                u, p, value, prior = new, new_p, trial, new_prior
+                roots, volume = new_roots, new_volume
+    return Place(u, p, value, work)
+
+
 @entry
 def advance(
-    target: Target, atlas: Atlas, start: Array, count: int, thin: int, rng: np.random.Generator
+    target: Target,
+    atlas: Atlas,
+    start: Array,
+    count: int,
+    thin: int,
+    exact: bool,
+    rng: np.random.Generator,
 ) -> tuple[Array, int]:
-    """Continue from the record `start`. Return a record every `thin` steps, and the work done."""
-    n, p = len(target.series.y), int(start[P])
+    """Continue from the record `start`, with `thin` steps of each kind between records.
+
+    Return those and the work done. Unless `exact`, walks by Whittle's likelihood go unchecked, and
+    only the last record has the right mean and variance.
+    """
+    n, p, quick = len(target.series.y), int(start[P]), target.bins.size > 0
     u = start[U : U + p + int(start[Q])].copy()
-    found = evaluate(target.series, u, p)
-    height, work = found.log_likelihood + log_prior(target, u, p), 0
-    records = np.zeros((count, len(start)))
-    for record in records:
-        for _ in range(thin):
-            new, new_p, ratio = _propose(atlas, u, p, n, rng)
-            prior = log_prior(target, new, new_p)
-            if ratio + prior > -math.inf:
-                trial = evaluate(target.series, new, new_p)
-                work += trial.work
-                if math.log(rng.random()) < trial.log_likelihood + prior - height + ratio:
-                    u, p, found, height = new, new_p, trial, trial.log_likelihood + prior
+    at, found = Place(u, p, _likelihood(target, u, p)[0], 0), evaluate(target.series, u, p)
+    records, work = np.zeros((count, len(start))), 0
+    for i, record in enumerate(records):
+        new = at
+        for stage in range(2 + quick):  # as a proposal, a walk must read the same backwards
+            new = _walk(target, atlas, new, thin, stage == 1, rng)
+        trial = evaluate(target.series, new.u, new.p) if exact or i == count - 1 else found
+        error = trial.log_likelihood - new.value - found.log_likelihood + at.value
+        work += new.work + quick * exact * trial.work
+        if not (quick and exact) or math.log(rng.random()) < error:
+            at, found = Place(new.u, new.p, new.value, 0), trial
         variance = 0.5 * found.squares / rng.standard_gamma(0.5 * (n - 1))
-        record[P], record[Q], record[VARIANCE] = p, len(u) - p, variance
+        record[P], record[Q], record[VARIANCE] = at.p, len(at.u) - at.p, variance
         record[MEAN] = found.mean + math.sqrt(variance / found.precision) * rng.standard_normal()
-        for j in range(len(u)):
-            record[U + j] = u[j]
+        for j in range(len(at.u)):
+            record[U + j] = at.u[j]
     return records, work
 
 

@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.jit import entry, loop, routine
 from ..core.problem import Array
+from .jit import entry, loop, routine
 
 _FORGOTTEN = 1e-12
 _SHORTEST_END, _LONGEST_END = 32, 2**16
@@ -54,6 +54,11 @@ def prepare(y: Array) -> Complete:
         lost[level, :end] = whole[:end] - products(np.append(y[:end], y[-end:]), end)
         totals[level] = y[end:-end].sum()
     return Complete(y, lost, totals)
+
+
+@loop
+def normal(x: float, sd: float) -> float:
+    return math.exp(-0.5 * (x / sd) ** 2) / (sd * math.sqrt(math.tau))
 
 
 @entry
@@ -93,6 +98,13 @@ def whiten(x: Array, table: Array, out: Array) -> None:
         weight, lagged = table[p, i - 1], x[p - i :]
         for t in range(len(rest)):
             rest[t] = rest[t] - weight * lagged[t] if i else lagged[t]
+
+
+def innovations(y: Array, u: Array) -> Array:
+    """Those of the autoregression `u`."""
+    errors = np.empty(len(y))
+    whiten(y, predictors(u), errors)
+    return errors
 
 
 @loop

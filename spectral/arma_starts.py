@@ -2,19 +2,25 @@
 
 import math
 from functools import partial
-from itertools import pairwise, product
+from itertools import product
 
 import numpy as np
 
 from ..core.problem import Array
 from ..kernels.arma import partial_autocorrelations
 from .arma_chain import Target, log_prior
-from .arma_likelihood import evaluate, polynomial, predictors, prepare, whiten
+from .arma_likelihood import evaluate, innovations, polynomial
 from .atlas import Point
 
 _MOST_MIXED = 8  # terms in each polynomial of a mixed start
-_MOST_LINES = 8
+_MOST_RUNGS = 6
 _MOST_ROWS = 20_000
+
+
+def interpolate(y: Array) -> Array:
+    """Join the values on either side of each run of NaN."""
+    known = np.flatnonzero(~np.isnan(y))
+    return y if len(known) == len(y) else np.interp(np.arange(len(y)), known, y[known])
 
 
 def burg(y: Array, most: int) -> Array:
@@ -29,11 +35,16 @@ def burg(y: Array, most: int) -> Array:
     return np.arctanh(found[: aic.argmin()])
 
 
-def innovations(y: Array, u: Array) -> Array:
-    """Those of the autoregression `u`."""
-    errors = np.empty(len(y))
-    whiten(y, predictors(u), errors)
-    return errors
+def is_predictable(y: Array) -> bool:
+    """Whether a recursion gives a standardised series to within rounding. NaN is a gap."""
+    for size in (min(40, len(y) // 3), 6):
+        windows = np.lib.stride_tricks.sliding_window_view(y, size)
+        if len(windows) > 500:  # an even stride could hide a tone
+            windows = windows[(np.arange(500) * 0.618034 % 1 * len(windows)).astype(int)]
+        if len(windows := windows[~np.isnan(windows).any(1)]) >= 2 * size:
+            weights = np.linalg.svd(windows, full_matrices=False)[2][-1]
+            return bool(np.nanmean(np.correlate(y, weights) ** 2) < 1e-18)
+    return False
 
 
 def _coordinates(coefficients: Array) -> Array:
@@ -47,7 +58,7 @@ def _coordinates(coefficients: Array) -> Array:
             push *= 4
 
 
-def _score(target: Target, model: Point) -> float:
+def score(target: Target, model: Point) -> float:
     """Schwarz's approximation to the log posterior of the model's order."""
     value = evaluate(target.series, *model).log_likelihood + log_prior(target, *model)
     return value - 0.5 * len(model[0]) * math.log(len(target.series.y) / math.tau)
@@ -68,64 +79,77 @@ def _regressions(target: Target) -> tuple[list[Point], Point]:
             kept = [*range(1, p + 1), *range(most + 2, most + 2 + q)]
             c = np.linalg.solve(gram[kept][:, kept], gram[kept, 0])
             mixed.append((np.append(_coordinates(c[:p]), _coordinates(-c[p:])), p))
-    score = partial(_score, target)
-    pure = max(((long[:p], p) for p in range(min(len(long), target.most_p) + 1)), key=score)
-    return sorted(mixed, key=score, reverse=True), pure
+    key = partial(score, target)
+    pure = max(((long[:p], p) for p in range(min(len(long), target.most_p) + 1)), key=key)
+    return sorted(mixed, key=key, reverse=True), pure
 
 
-def _lines(y: Array) -> tuple[list[float], Array]:
-    """The angular frequencies of sinusoids that stand out, and the series without them."""
+def best_regression(target: Target) -> Point:
+    mixed, pure = _regressions(target)
+    return max(mixed[0], pure, key=partial(score, target))
+
+
+def maxima(y: Array) -> tuple[Array, Array, Array]:
+    """The frequencies of a periodogram's peaks, their logs, and their ratios to those around."""
     from scipy.fft import next_fast_len, rfft
+    from scipy.ndimage import median_filter
 
-    n, found = len(y), list[float]()
-    size, time = next_fast_len(4 * n, real=True), np.arange(n)
-    edges = np.linspace(4, size // 2, min(n // 50, 200) + 2).astype(int)
-    while len(found) < _MOST_LINES:
-        power = np.abs(rfft(y * np.sin(math.pi * (time + 0.5) / n) ** 0.5, size)) ** 2 + 1e-300
-        levels = [np.median(power[a:b]) for a, b in pairwise(edges)]
-        background = np.interp(np.arange(len(power)), (edges[1:] + edges[:-1]) / 2, levels)
-        standing = power > 1.5 * (math.log(n) + 3) * background
-        standing[1:-1] &= power[1:-1] >= np.maximum(power[:-2], power[2:])
-        if not (tops := 6 + np.flatnonzero(standing[6:-2])).size:
-            break
-        top = tops[power[tops].argmax()]
-        left, middle, right = np.log(power[top - 1 : top + 2])
-        found.append(math.tau / size * (top + (right - left) / (4 * middle - 2 * left - 2 * right)))
-        waves = np.array([np.cos(found[-1] * time), np.sin(found[-1] * time)])
-        y = y - np.linalg.solve(waves @ waves.T, waves @ y) @ waves
-    return found, y
+    # Whitening a little keeps a steep background from leaking, but more would remove a line.
+    n, y = len(y), innovations(y - y.mean(), burg(y - y.mean(), 1).clip(0))
+    size, taper = 4 * next_fast_len(n, real=True), np.sin(math.pi * (np.arange(n) + 0.5) / n)
+    power = np.abs(rfft(y * np.sqrt(taper), size)) ** 2 + 1e-300
+    around = median_filter(power[::4], min(41, n // 4) | 1, mode="mirror").repeat(4)
+    logs = np.log(np.append(power, power[-2]))
+    tops = 1 + np.flatnonzero((logs[1:-1] > logs[:-2]) & (logs[1:-1] >= logs[2:]))
+    left, middle, right = logs[tops - 1], logs[tops], logs[tops + 1]
+    places = tops + (right - left) / (2 * (middle - left) + 2 * (middle - right))
+    return places / size, middle, power[tops] / around[tops]
 
 
-def _with_lines(target: Target) -> list[Point]:
-    """A model of the background, times a pole and a nearby zero for each line that earns them.
+def resonant(model: Point, freq: float, width: float, reach: float) -> Point:
+    """The model with one more peak: poles `width` inside the unit circle, and zeros `reach`."""
+    (u, p), cosine, radii = model, math.cos(math.tau * freq), np.exp([-width, -reach])
+    ar, ma = (
+        _coordinates(
+            -np.convolve(polynomial(own), [1, -2 * r * cosine, r * r] if freq else [1, -r])[1:]
+        )
+        for own, r in zip((u[:p], u[p:]), radii, strict=True)
+    )
+    return np.append(ar, ma), len(ar)
 
-    Regressions on a few lags cannot find these, and nor can small steps.
+
+def _ladders(target: Target) -> list[Point]:
+    """Real poles and zeros in turn, which make a power law, fitted by Whittle's likelihood.
+
+    A regression on a few lags cannot see the lowest frequencies of a long series.
     """
-    (lines, rest), n = _lines(target.series.y), len(target.series.y)
-    if not lines:
-        return []
-    mixed, pure = _regressions(target._replace(series=prepare(rest)))
-    best = max(mixed[0], pure, key=partial(_score, target._replace(series=prepare(rest))))
-    found = []
-    for line in lines:
-        phi, theta = polynomial(best[0][: best[1]]), polynomial(best[0][best[1] :])
-        trials = []
-        for gap in (2 / n, 8 / n, 32 / n, n**-0.5, 3 * n**-0.5, 1.0):
-            radii = math.exp(-0.3 / n), math.exp(-gap)
-            pole, zero = ([1, -2 * r * math.cos(line), r * r] for r in radii)
-            ar, ma = (
-                _coordinates(-np.convolve(*pair)[1:]) for pair in ((phi, pole), (theta, zero))
-            )
-            trials.append((np.append(ar, ma), len(ar)))
-        found.append(best := max(trials, key=partial(_score, target)))
+    from scipy.optimize import minimize
+
+    def model(depths: Array) -> Point:
+        ar, ma = (_coordinates(-np.poly(np.tanh(own))[1:]) for own in np.split(depths, 2))
+        return np.append(ar, ma), len(ar)
+
+    def misfit(depths: Array) -> tuple[float, Array]:
+        roots, (cosine, _, counts, power) = np.tanh(depths)[:, None], target.bins
+        signs, gains = np.repeat([1.0, -1.0], len(depths) // 2), 1 - 2 * roots * cosine + roots**2
+        logs = signs @ np.log(gains)
+        ratios = power * np.exp(logs)
+        pull = counts.sum() * ratios / ratios.sum() - counts
+        slopes = signs * (2 * (roots - cosine) * (1 - roots**2) / gains @ pull)
+        return counts.sum() * math.log(ratios.sum()) - counts @ logs, slopes
+
+    found, deepest = [], 0.5 * math.log(len(target.series.y))
+    for size in range(2, min(target.most_p, target.most_q, _MOST_RUNGS) + 1):
+        start = np.linspace(0, deepest - 1, 2 * size).reshape(-1, 2).T[::-1].ravel()
+        fit = minimize(misfit, start, jac=True, bounds=[(-deepest, deepest + 1)] * len(start))
+        found.append(model(fit.x))
     return found
 
 
 def starts(target: Target) -> list[Point]:
     """Promising models, the best first, with Burg's autoregression among the first four."""
     mixed, pure = _regressions(target)
-    scored = [(_score(target, model), model) for model in [*_with_lines(target), *mixed[:8]]]
-    ranked = [
-        model for score, model in sorted(scored, key=lambda pair: -pair[0]) if score > -math.inf
-    ]
-    return [ranked[0], ranked[:2][-1], pure, (np.empty(0), 0), *ranked[2:8]]
+    if target.bins.size:
+        mixed = sorted(mixed[:8] + _ladders(target), key=partial(score, target), reverse=True)
+    ranked = [model for model in mixed[:8] if score(target, model) > -math.inf] or [pure]
+    return [ranked[0], ranked[:2][-1], pure, (np.empty(0), 0), *ranked[2:]]

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.jit import entry
 from ..core.problem import Array
+from .jit import entry
 
 _FREEDOM = 8
 _MOST_PER_CHAIN = 10

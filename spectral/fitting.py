@@ -1,7 +1,7 @@
 """Chooses the families of spectra that suit the sampling, runs them, and weighs them."""
 
-import math
 import warnings
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
@@ -9,20 +9,27 @@ import numpy as np
 
 from ..core.problem import Array
 from ..inputs import TimeUnit
-from .arma import MOST_ORDERS, ArmaSampler
+from .arma import MOST_ORDERS, ArmaSampler, with_bins
+from .arma_starts import is_predictable
 from .conventions import check_positive
 from .diagnostics import convergence
+from .line_search import find_lines
+from .lines import LinedDraws, Lines
 from .oscillators import OscillatorSampler
 from .posterior import Part, SpectralPosterior
+from .power_law import PowerLawFit, draw_power_law
 from .sampling import Sampled, read_series
 from .smooth import SmoothFit, draw_smooth
 
 _METHODS = ("auto", "arma", "smooth", "oscillators")
+_FAMILIES = ("arma", "smooth", "power law")
+_PRIOR = (1.0, 1.0, 0.01)  # power laws are as likely as the one ARMA order (2, 1)
 _SHORTEST = 12
 _LEAST_SHARE = 0.4  # of a grid: with less, missing values are too many to redraw efficiently
 _DRAWS = 1000
 _ENOUGH, _TOO_FEW = 220, 40  # effective draws
-_MOST_ROUNDS = 10
+_MOST_ROUNDS = 16
+_FLOOR = 1e-4
 
 
 def fit(
@@ -45,8 +52,9 @@ def fit(
         Times and values; a Series indexed by time; or plain values. NaN is missing. `yerr` is
         the sd of errors that are no part of the spectrum.
     method : {"auto", "arma", "smooth", "oscillators"}
-        On a grid, "auto" averages ARMA models of every order and smooth log spectra, each by its
-        evidence. With uneven times, `yerr` or a grid that is mostly empty it uses oscillators.
+        On a grid, "auto" averages ARMA models of every order, smooth log spectra and power laws,
+        each by its evidence, beside any pure tones and straight trend that it finds. With uneven
+        times, `yerr` or a grid that is mostly empty it uses oscillators.
     max_order : (int, int), optional
         The greatest ARMA orders p and q. By default 40 and 20.
     max_freq : float, optional
@@ -67,10 +75,8 @@ def fit(
     """
     if method not in _METHODS:
         raise ValueError(f"method must be one of {list(_METHODS)}, got {method!r}")
-    series, rng = (
-        read_series(t, y, yerr, sampling_rate, time_unit, _SHORTEST),
-        np.random.default_rng(rng),
-    )
+    series = read_series(t, y, yerr, sampling_rate, time_unit, _SHORTEST)
+    rng = np.random.default_rng(rng)
     errors = series.data.variance is not None and series.data.variance.any()
     if method == "auto" and (errors or series.share < _LEAST_SHARE):
         method = "oscillators"
@@ -85,7 +91,7 @@ def fit(
     if posterior.ess < _TOO_FEW:
         warnings.warn(
             f"the chains mixed slowly (effective sample size {posterior.ess:.0f}, R-hat "
-            f"{posterior.rhat:.2f}), so the bands are rough. Trends and pure tones cause this",
+            f"{posterior.rhat:.2f}), so the bands are rough",
             RuntimeWarning,
             stacklevel=2,
         )
@@ -105,13 +111,16 @@ def _sample(
     sampler: ArmaSampler | OscillatorSampler, weight: float, freq: Array
 ) -> tuple[Part, float, float]:
     """Run until this family's draws are enough for its weight; give their ESS and R-hat too."""
-    count = round(weight * _DRAWS)
+    count, enough = round(weight * _DRAWS), _ENOUGH * weight**1.5
     for rounds in range(1, _MOST_ROUNDS + 1):
         draws = sampler.extend()
         if len(draws) >= count:
             ess, rhat = convergence(draws.density(freq, np.arange(len(draws))))
-            if ess >= _ENOUGH * weight**1.5 or rounds >= sampler.affordable:
+            left = min(sampler.affordable, _MOST_ROUNDS) - rounds
+            if ess >= enough or left <= 0:
                 break
+            if rounds % 3 == 0 and left > 2 and ess < enough / 5:  # a chain may have come late
+                sampler.forget()
     return Part(draws, np.arange(count) * len(draws) // max(count, 1), weight), ess, rhat
 
 
@@ -134,31 +143,54 @@ def _fit_oscillators(
     return SpectralPosterior(series, {"oscillators": part}, highest, min(ess, _DRAWS), rhat)
 
 
+def _with_floor(y: Array, rng: np.random.Generator) -> Array:
+    if not is_predictable(y):
+        return y
+    warnings.warn(
+        "y is predictable to rounding error, and so has no spectral density: white noise of "
+        f"{_FLOOR:g} of its sd was added as a floor",
+        RuntimeWarning,
+        stacklevel=4,
+    )
+    return y + _FLOOR * rng.standard_normal(len(y))
+
+
+def _weigh(sampler: ArmaSampler, *families: Sequence[SmoothFit | PowerLawFit]) -> list[float]:
+    """The probabilities of ARMA models and of the other families, each fitted to `completions`.
+
+    A Bayes factor is the average of the completions' own, over their ARMA posterior.
+    """
+    from scipy.special import logsumexp, softmax
+
+    rational = [sampler.log_evidence(target) for target in sampler.completions]
+    evidence = [rational, *([fit.log_evidence for fit in fits] for fits in families)]
+    return list(softmax(logsumexp(np.subtract(evidence, rational), 1) + np.log(_PRIOR)).tolist())
+
+
 def _fit_grid(
     series: Sampled, method: str, orders: tuple[int, int], rng: np.random.Generator
 ) -> SpectralPosterior:
-    from scipy.special import expit, logsumexp
-
-    # Smooth spectra too take their missing values from the ARMA models.
-    sampler, freq = ArmaSampler(series.gridded(), orders, rng), np.linspace(0, 0.5, 33)
-    completions = sampler.completions
-    fits = [SmoothFit(target.series) for target in completions if method != "arma"]
-    weight = float(method == "smooth")
+    y = _with_floor(series.gridded(), rng)
+    lines = find_lines(y) if method == "auto" else Lines.none(len(y))
+    # The other families too take their missing values from the ARMA models.
+    sampler, weights = ArmaSampler(lines.subtract(y), orders, rng), {method: 1.0}
+    smooth = [SmoothFit(target.series) for target in sampler.completions if method != "arma"]
     if method == "auto":
-        # The Bayes factor is the average of the completions' own, over their ARMA posterior.
-        pairs = zip(fits, completions, strict=True)
-        factors = [own.log_evidence - sampler.log_evidence(target) for own, target in pairs]
-        weight = float(expit(logsumexp(factors) - math.log(len(factors))))
+        laws = [PowerLawFit(with_bins(target), sampler.points) for target in sampler.completions]
+        weights = dict(zip(_FAMILIES, _weigh(sampler, smooth, laws), strict=True))
 
-    found = {}
-    if method != "smooth":
-        found["arma"] = _sample(sampler, 1 - weight, freq)
-    if method != "arma":
-        count = round(weight * _DRAWS)
-        draws = draw_smooth(fits, max(count, 1), rng)
-        found["smooth"] = Part(draws, np.arange(count), weight), count, 1.0  # independent draws
-    parts = {name: part for name, (part, _, _) in found.items()}
-    # The variances of the two families' averages add.
-    spread = sum(p.weight**2 / min(ess, len(p.rows)) for p, ess, _ in found.values() if len(p.rows))
-    rhat = 1 + sum(part.weight * (rhat - 1) for part, _, rhat in found.values())
+    parts, spread, rhat = dict[str, Part](), 0.0, 1.0
+    for name, weight in weights.items():
+        ess: float = (count := round(weight * _DRAWS))  # independent draws, but for the chains'
+        if name == "arma":
+            parts[name], ess, own = _sample(sampler, weight, np.linspace(0, 0.5, 33))
+            rhat += weight * (own - 1)
+        elif name == "smooth":
+            parts[name] = Part(draw_smooth(smooth, max(count, 1), rng), np.arange(count), weight)
+        else:
+            draws = draw_power_law(laws, max(count, 1), rng, parts["arma"].draws)
+            parts[name] = Part(draws, np.arange(count), weight)
+        spread += weight**2 / min(ess, count) if count else 0.0  # the families' variances add
+    for name, part in parts.items() if len(lines.freq) else ():
+        parts[name] = part._replace(draws=LinedDraws(part.draws, lines.draw(len(part.draws), rng)))
     return SpectralPosterior(series, parts, 0.5, 1 / spread, rhat)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
 from itertools import pairwise
@@ -14,7 +15,7 @@ from ..core.problem import Array
 if TYPE_CHECKING:
     import pandas as pd
 
-_RISE = 1.5  # the least factor by which a peak stands above the troughs on both sides
+_RISE = math.log(2)  # of a peak's log density, over the troughs beside it
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Peak:
     freq : float
         One over `period`.
     power : float
-        The variance that it adds to the troughs beside it.
+        Its variance above the higher of the troughs beside it.
     probability : float
         The share of draws that have such a peak.
     """
@@ -57,34 +58,50 @@ class Peaks(tuple[Peak, ...]):
         return "\n".join(lines) if self else "no peaks"
 
 
-def find_peaks(freq: Array, curves: Array, powers: Callable[[Array], Array], level: float) -> Peaks:
+def find_peaks(
+    freq: Array, curves: Array, powers: Callable[[Array], Array], level: float, folded: bool
+) -> Peaks:
     """Follow each peak of the median of `curves`, shape (draws, freq), through the draws.
 
     `powers` gives some draws' variances between successive frequencies: (draws, intervals).
+    A `folded` spectrum is mirrored at its last frequency, and so can have a peak there.
     """
     from scipy import signal
 
-    median, found = np.median(curves, 0), []
-    tops = signal.find_peaks(np.log(median), prominence=np.log(_RISE))[0]
-    ends = [0, *tops, len(freq) - 1]
-    troughs = [a + median[a : b + 1].argmin() for a, b in pairwise(ends)]
-    floors = np.diff(freq[troughs]) * np.sqrt(median[troughs[1:]] * median[troughs[:-1]])
-    excess = (np.median(powers(freq[troughs]), 0) - floors).clip(0)
-    for power, (first, last) in zip(excess.tolist(), pairwise(troughs), strict=True):
-        f, own = freq[first : last + 1], curves[:, first : last + 1]
-        before = np.minimum.accumulate(own, 1)
-        after = np.minimum.accumulate(own[:, ::-1], 1)[:, ::-1]
-        standing = own > _RISE * np.maximum(before, after)
-        standing[:, 1:-1] &= own[:, 1:-1] >= np.maximum(own[:, :-2], own[:, 2:])
-        present = standing.any(1)
-        if present.mean() < 0.5:
-            continue
-        # One over a resonance is a parabola, whose vertex lies between the grid's points.
-        around = (own * standing)[present].argmax(1)[:, None] + [-1, 0, 1]
-        x = f[around]
-        slopes = np.diff(1 / np.take_along_axis(own[present], around, 1)) / np.diff(x)
-        share = slopes[:, 0] / np.minimum(slopes[:, 0] - slopes[:, 1], -1e-300)
-        periods = 2 / (x[:, 0] + x[:, 1] + share * (x[:, 2] - x[:, 0]))
+    top, logs = freq[-1], np.log(curves)
+    if folded:
+        freq, logs = np.append(freq, 2 * top - freq[-2::-1]), np.hstack([logs, logs[:, -2::-1]])
+    median = np.median(logs, 0)
+    tops = signal.find_peaks(median, prominence=_RISE)[0]
+    troughs = [a + median[a : b + 1].argmin() for a, b in pairwise([0, *tops, len(freq) - 1])]
+    found, edges, floors = [], [], []
+    for summit, (first, last) in zip(tops, pairwise(troughs), strict=True):
+        own = slice(first, last + 1)
+        places = _summits(freq[own], logs[:, own], median[own])
+        if (probability := len(places) / len(logs)) >= 0.5 and freq[summit] <= top:
+            found.append((1 / np.minimum(places, 2 * top - places), probability))
+            floors.append(max(median[first], median[last]))
+            feet = first + np.flatnonzero(median[own] <= floors[-1])
+            edges += [freq[feet[feet < summit][-1]], min(freq[feet[feet > summit][0]], top)]
+    if not found:
+        return Peaks()
+    excess = np.median(powers(np.array(edges)), 0)[::2] - np.exp(floors) * np.diff(edges)[::2]
+    peaks = []
+    for (periods, probability), power in zip(found, excess.clip(0).tolist(), strict=True):
         low, period, high = np.quantile(periods, [(1 - level) / 2, 0.5, (1 + level) / 2]).tolist()
-        found.append(Peak(period, low, high, 1 / period, power, float(present.mean())))
-    return Peaks(sorted(found, key=lambda peak: -peak.power))
+        peaks.append(Peak(period, low, high, 1 / period, power, probability))
+    return Peaks(sorted(peaks, key=lambda peak: -peak.power))
+
+
+def _summits(freq: Array, logs: Array, median: Array) -> Array:
+    """In each row that has peaks, the frequency of that where the median is highest."""
+    before = np.minimum.accumulate(logs, 1)
+    after = np.minimum.accumulate(logs[:, ::-1], 1)[:, ::-1]
+    standing = logs > _RISE + np.maximum(before, after)
+    standing[:, 1:-1] &= logs[:, 1:-1] >= np.maximum(logs[:, :-2], logs[:, 2:])
+    heights = np.where(standing, median, -np.inf)[present := standing.any(1)]
+    around = heights.argmax(1)[:, None] + [-1, 0, 1]
+    x = freq[around]
+    slopes = np.diff(np.take_along_axis(logs[present], around, 1)) / np.diff(x)
+    share = slopes[:, 0] / np.maximum(slopes[:, 0] - slopes[:, 1], 1e-300)
+    return (x[:, 0] + x[:, 1] + share * (x[:, 2] - x[:, 0])) / 2

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core.problem import Array
 from ..inputs import TimeUnit, check_count
+from .arma_starts import interpolate
 from .conventions import check_positive, is_angular, read_frequencies
 from .sampling import Sampled, read_series
 
@@ -88,15 +89,15 @@ def periodogram(
             f"method {method!r} needs evenly spaced values with none missing: use 'lomb-scargle'"
         )
     else:
-        cycles, values = tapered(series.y, method, segment, bandwidth)
+        cycles, values = _tapered(series.y, method, segment, bandwidth)
     cycles, values = cycles / series.step, values * series.step * series.sd**2
     if angular:
         return Periodogram(math.tau * cycles, values / (2 * math.tau), method)
     return Periodogram(cycles, values, method)
 
 
-def tapered(
-    y: Array, method: str = "plain", segment: int | None = None, bandwidth: float | None = None
+def _tapered(
+    y: Array, method: str, segment: int | None, bandwidth: float | None
 ) -> tuple[Array, Array]:
     from scipy import signal
 
@@ -116,6 +117,17 @@ def tapered(
     size, options = len(windows[0]), {"detrend": False, "return_onesided": False}
     total = sum(signal.welch(y, window=window, **options)[1] for window in windows)  # type: ignore[call-overload]
     return np.fft.rfftfreq(size), 2 * total[: size // 2 + 1] / len(windows)
+
+
+def overview(series: Sampled) -> tuple[Array, Array]:
+    """A periodogram to draw under an estimate. On a grid, a slight taper stops it from leaking."""
+    from scipy.signal import windows
+
+    if series.share < 0.9:
+        return lomb_scargle(series)
+    y = interpolate(series.gridded())
+    taper = windows.tukey(len(y), 0.3)
+    return np.fft.rfftfreq(len(y)), 2 * np.abs(np.fft.rfft(taper * y)) ** 2 / (taper @ taper)
 
 
 def lomb_scargle(series: Sampled, freq: Array | None = None) -> tuple[Array, Array]:

@@ -20,8 +20,10 @@ from ..kernels import Kernel
 from .arma import ArmaDraws
 from .conventions import read_frequencies, read_numbers
 from .draws import Draws
+from .lines import LinedDraws
+from .models import Tones
 from .peaks import Peaks, find_peaks
-from .periodograms import lomb_scargle, tapered
+from .periodograms import overview
 from .sampling import Sampled
 
 if TYPE_CHECKING:
@@ -83,12 +85,21 @@ class SpectralPosterior:
     @property
     def orders(self) -> dict[tuple[int, int], float]:
         """The probability of each ARMA order (p, q), if the spectrum is rational: largest first."""
-        if "arma" not in self._parts or not isinstance(
-            draws := self._parts["arma"].draws, ArmaDraws
-        ):
+        draws = next(iter(self._parts.values())).draws
+        draws = draws.rest if isinstance(draws, LinedDraws) else draws
+        if not isinstance(draws, ArmaDraws):
             raise ValueError(f"only ARMA models have orders, and this fit has {list(self._parts)}")
         counts = Counter((p, q) for p, q in draws.orders.tolist())
         return {order: count / len(draws) for order, count in counts.most_common()}
+
+    @property
+    def lines(self) -> Tones:
+        """The `freq` and `power` of each pure tone that was found, and at zero of a trend."""
+        draws = next(iter(self._parts.values())).draws
+        if not isinstance(draws, LinedDraws):
+            return Tones(np.empty(0), np.empty(0))
+        freq, power = np.median([(own.freq, own.powers()) for own in draws.lines], 0)
+        return Tones(np.sort(freq) / self.step, power[freq.argsort()] * self._series.sd**2)
 
     @cached_property
     def _members(self) -> list[tuple[Draws, int]]:
@@ -211,8 +222,8 @@ class SpectralPosterior:
 
     def peaks(self, level: float = 0.95) -> Peaks:
         """The peaks that most draws have, strongest first, with intervals for their periods."""
-        freq = np.append(0.0, self.freq)
-        return find_peaks(freq, self.draws(freq), self._powers, check_level(level))
+        freq, folded = np.append(0.0, self.freq), self._series.on_grid and self._highest > 0.4999
+        return find_peaks(freq, self.draws(freq), self._powers, check_level(level), folded)
 
     def forecast(self, horizon: int | TimeUnit) -> Prediction:
         """Predict the next observations. The variance includes the doubt about the spectrum.
@@ -261,7 +272,7 @@ class SpectralPosterior:
         from .plots import plot_spectrum
 
         series, bands = self._series, (self.band(None, level, both) for both in (False, True))
-        freq, values = tapered(series.y) if series.share == 1 else lomb_scargle(series)
+        freq, values = overview(series)
         raw = freq[1:] / self.step, values[1:] * self.step * series.sd**2
         curve = self.freq, self.density(), *bands
         return plot_spectrum(ax, *curve, raw, level, series.data, logarithmic=not series.on_grid)
@@ -269,6 +280,8 @@ class SpectralPosterior:
     def __repr__(self) -> str:
         name = "" if self._series.data.name is None else f" of {self._series.data.name!r}"
         weights = ", ".join(f"{family} {weight:.0%}" for family, weight in self.weights.items())
+        if count := len(self.lines.freq):
+            weights += f", with {count} line{'s' * (count > 1)}"
         return (
             f"<Spectrum{name} from {len(self._series.t):,} values: {weights}; "
             f"effective sample size {self.ess:.0f}, R-hat {self.rhat:.2f}>"

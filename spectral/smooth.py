@@ -6,8 +6,7 @@ The size, the detail s and the decay a are averaged over a grid, by Laplace's me
 information about log f is the same at every frequency, so that it is diagonal in c: a Newton or
 Hamiltonian step is two cosine transforms.
 
-Leakage biases a raw periodogram. The series is therefore whitened by an autoregression, whose
-gain is then divided out again. That is no part of the prior, which is on f itself.
+The autoregression that keeps the periodogram from leaking is no part of the prior.
 """
 
 from __future__ import annotations
@@ -23,9 +22,10 @@ import numpy as np
 from ..core.problem import Array
 from ..inference.gp import GP
 from .arma import arma_kernel
-from .arma_likelihood import Complete, evaluate, polynomial
-from .arma_starts import burg, innovations
+from .arma_likelihood import Complete, evaluate
+from .arma_starts import burg
 from .draws import Draws
+from .whittle import ordinates
 
 _MOST_BINS = 1024
 _SIZES = 0.05 * 1.5 ** np.arange(14)  # prior sds of the log spectrum
@@ -111,13 +111,11 @@ class SmoothFit:
         y, n = series.y, len(series.y)
         u = burg(y, min(64, n // 4))
         pilot = evaluate(series, u, len(u))
-        squares = dct(innovations(y - pilot.mean, u), norm="ortho")[1:] ** 2
-        colour = np.abs(np.fft.rfft(polynomial(u), 2 * n)[1:n]) ** -2
         # The cosine transform has a real ordinate at each multiple of pi / n. They share bins.
         self.n, self.mean, self.bins = n, pilot.mean, min(n // 2, _MOST_BINS)
         place = (2 * np.arange(1, n) + 1) * self.bins // (2 * n)
         self.shape = np.bincount(place) / 2
-        self.power = np.bincount(place, squares * colour) / 2
+        self.power = np.bincount(place, ordinates(y - pilot.mean, u)) / 2
         self.power += 1e-25 * self.power.mean()
 
         details = 3.0 ** np.arange(max(math.ceil(math.log(self.bins / 8, 3)), 1))

@@ -10,7 +10,7 @@ from scipy.signal import lfilter
 from scipy.special import logsumexp
 
 from statespace_gp import spectral
-from statespace_gp.spectral.arma import ArmaSampler
+from statespace_gp.spectral import arma
 from statespace_gp.spectral.arma_likelihood import evaluate, prepare
 
 ORDERS = list(product(range(3), repeat=2))
@@ -61,8 +61,10 @@ def test_the_likelihood_is_the_dense_one(n, size):
         assert found == pytest.approx(dense_log_likelihood(ar, ma, y)[0], abs=1e-6)
 
 
-@pytest.mark.parametrize("missing", [[], [3, 4, 11, 17]])
-def test_the_chains_agree_with_enumeration_of_nine_orders(missing):
+@pytest.mark.parametrize(("missing", "guided"), [([], False), ([3, 4, 11, 17], False), ([], True)])
+def test_the_chains_agree_with_enumeration_of_nine_orders(missing, guided, monkeypatch):
+    """If `guided`, by Whittle's likelihood, which is far from the exact one at this length."""
+    monkeypatch.setattr(arma, "_LONG", 22 if guided else 23)
     rng = np.random.default_rng(3)
     y = np.sin(1.2 * np.arange(22)) + 0.6 * rng.standard_normal(22)
     y[missing] = np.nan
@@ -77,9 +79,10 @@ def test_the_chains_agree_with_enumeration_of_nine_orders(missing):
     joint = evidence + np.log(ORDER_PRIOR)
     expected = np.exp(joint - logsumexp(joint))
 
-    sampler = ArmaSampler(y, (2, 2), rng)
-    for _ in range(15 if missing else 40):
+    sampler = arma.ArmaSampler(y, (2, 2), rng)
+    for _ in range(15 if missing or guided else 40):
         draws = sampler.extend()
+    assert bool(sampler.targets[0].bins.size) == guided
     shares = [(draws.orders == order).all(1).mean() for order in ORDERS]
     assert_allclose(shares, expected, atol=0.025)
     assert -draws.polynomials[0][:, 2].mean() == pytest.approx(expected @ last_ar, abs=0.025)

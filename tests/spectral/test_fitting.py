@@ -4,12 +4,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.special import logsumexp
 from statsmodels.datasets import sunspots
 
 import statespace_gp as sg
 from benchmarks.spectra import AR4, W, bump_and_step, rational, simulate
 from statespace_gp import kernels as K
 from statespace_gp import spectral
+from statespace_gp.spectral.arma import with_bins
+from statespace_gp.spectral.arma_chain import Target
+from statespace_gp.spectral.arma_likelihood import prepare
+from statespace_gp.spectral.power_law import PowerLawFit
 
 pytestmark = pytest.mark.filterwarnings("error")
 NOISE = np.random.default_rng(0).standard_normal(512)
@@ -75,13 +81,33 @@ def test_uneven_times_with_errors_give_an_oscillator_its_spectrum():
     assert np.isfinite(posterior.forecast(3).sd).all()
 
 
-@pytest.mark.xfail(reason="the oscillator chains mix slowly")
 def test_uneven_times_give_a_power_law_its_slope():
     t = np.random.default_rng(3).uniform(0, 1000, 400)
     y = sg.GP(K.Matern12(1.0, 50.0), 0.05).sample(t, rng=1, observed=True)
     posterior = spectral.fit(t, y, yerr=0.05)
     assert np.diff(np.log10(posterior.density([0.02, 0.2]))) == pytest.approx(-2.0, abs=0.3)
     assert not posterior.peaks()
+
+
+def test_a_long_power_law_is_followed_over_three_decades():
+    posterior = spectral.fit(simulate(lambda w: 1 / np.maximum(w, 1e-5), 20_000, 1006))
+    w = np.geomspace(3e-3, 3, 20)
+    assert_allclose(np.log(posterior.density(w, "angular") * w), 0, atol=0.15)
+    assert posterior.weights["power law"] > 0.9
+    assert np.isfinite(posterior.forecast(3).sd).all()
+    assert not len(posterior.lines.freq)
+
+
+def test_the_evidence_for_power_laws_is_the_integral_of_whittles_likelihood():
+    """By importance sampling, for the model with a slope and one cosine."""
+    y, rng = simulate(lambda w: np.maximum(w, 1e-3) ** -0.6, 200, 1007), np.random.default_rng(0)
+    fit = PowerLawFit(with_bins(Target(prepare(y), 0, 0)), [(np.empty(0), 0)])
+    height, used, mode, covariance = fit.modes[1]
+    proposal = stats.multivariate_t(mode, covariance, df=5, seed=rng)
+    logs = (c := proposal.rvs(4000)) @ fit.basis[used]
+    terms = -(logs @ fit.counts + np.exp(-logs) @ fit.power) / 2 - proposal.logpdf(c)
+    terms += stats.norm.logpdf(c[:, 0], 1.0, 1.5) + stats.norm.logpdf(c[:, 2])
+    assert height == pytest.approx(logsumexp(terms) - np.log(4000), abs=0.08)
 
 
 def test_the_sunspot_cycle_lasts_about_eleven_years():

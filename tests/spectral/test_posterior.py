@@ -45,7 +45,6 @@ def test_band_power_and_autocovariance_are_integrals_of_the_draws(posterior):
     assert_allclose(posterior.autocovariance(lags).median, expected, atol=0.02 * expected[0])
 
 
-@pytest.mark.xfail(reason="the oscillator chains mix slowly")
 def test_a_peak_has_an_interval_for_its_period(posterior):
     peak = posterior.peaks(0.99)[0]
     assert peak.low < 7 * 2 * np.pi / np.arccos(1.6 / 2.4) < peak.high < 1.5 * peak.low
