@@ -6,7 +6,6 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -35,13 +34,28 @@ def read_numbers(column: Column, decimal: str | None, others: Sequence[Column] =
 
     Without `decimal`, the mark is found from the column or, if that could go either way, `others`.
     """
-    pointed = decimal != "," and "." in _marks(column.sample) and "," not in _hint(column, others)
-    if pointed and "_" not in "".join(column.cells):  # Python would read 1_0 as 10
-        with suppress(ValueError):
-            values = np.where(column.cells == "", "nan", column.cells).astype(np.float64)
-            if not np.isinf(values).any():
-                return values
+    marks = (
+        {decimal}
+        if decimal
+        else _hint(column, others) or {"." if "." in _marks(column.sample) else ","}
+    )
+    if len(marks) == 1 and (values := _read_bare(column, marks.pop())) is not None:
+        return values
     return _read_spelled(column, decimal, others)
+
+
+def _read_bare(column: Column, mark: str) -> Floats | None:
+    """The quick way, for cells that hold only digits, signs, exponents and the decimal mark."""
+    words = [form(word) for word in column.missing for form in (str.lower, str.upper)]
+    given = ~pd.Index(column.cells, object).isin([*words, "NaN"])
+    text, values = "\n".join(column.cells[given]), np.full(len(given), np.nan)
+    if text.encode().translate(None, f"0123456789+-eE\n{mark}".encode()):
+        return None
+    try:
+        values[given] = np.array(text.replace(",", ".").split("\n"), np.float64)
+    except ValueError:
+        return None
+    return None if np.isinf(values).any() else values
 
 
 def _read_spelled(column: Column, decimal: str | None, others: Sequence[Column]) -> Floats:

@@ -98,8 +98,16 @@ def to_csv(table: pd.DataFrame, digits: int, plain_ids: bool) -> Iterator[str]:
 
 
 def _as_text(column: pd.Series, guarded: bool) -> Any:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "M":
+        dates = column.to_numpy()
+        unit = next(
+            u for u in ("D", "s", "ms", "us", "ns") if (dates.astype(f"M8[{u}]") == dates).all()
+        )
+        return np.array(
+            [date.replace("T", " ") for date in np.datetime_as_string(dates, unit).tolist()], object
+        )
     codes, distinct = pd.factorize(column)
-    labels = list(distinct.astype(str))
+    labels = distinct.astype(str).tolist()
     if column.name == "id":
         labels = [_quote(protect(label) if guarded else label) for label in labels]
     return np.array(labels, object)[codes]

@@ -135,10 +135,14 @@ def _width(row: Iterable[str]) -> int:
 def _comments(cells: Cells) -> NDArray[np.bool_]:
     """Which rows are comments. One that starts with an id such as #12 is not."""
     comment = np.isin(cells[:, 0].astype("U1"), ["#", "%"])
-    for row in np.flatnonzero(comment):
-        opening, *rest = cells[row]
+    marked = np.flatnonzero(comment)
+    _, firsts, codes = np.unique(cells[marked, 0], return_index=True, return_inverse=True)
+
+    def is_id(opening: str, *rest: str) -> bool:
         data = any(kind_of(cell) in ("number", "date") for cell in rest)
-        comment[row] = not data or opening[1:2] in " #" or kind_of(opening[1:]) == "date"
+        return data and opening[1:2] not in " #" and kind_of(opening[1:]) != "date"
+
+    comment[marked] = ~np.array([is_id(*row) for row in cells[marked[firsts]]], bool)[codes]
     return comment
 
 
@@ -148,11 +152,9 @@ def _split_at_blanks(cells: Cells, width: int) -> Cells:
     lines = cells[:, 0].copy()
     for row in np.flatnonzero((cells[:, 1:] != "").any(1)):
         lines[row] = ",".join(filter(None, cells[row]))
-    rows = [line.replace('"', "").split(None, width + 2) for line in lines]
+    rows = [tuple(line.replace('"', "").split(None, width + 2)) for line in lines]
     longest = max(map(len, rows))
-    for fields in rows:
-        fields += [""] * (longest - len(fields))
-    return np.array(rows, object)
+    return np.array([row + ("",) * (longest - len(row)) for row in rows], object)
 
 
 def _find_data(cells: Cells, missing: Collection[str]) -> tuple[int, int]:

@@ -14,7 +14,7 @@ import pandas as pd
 from .markers import apply_markers
 from .numbers import Floats, read_numbers
 from .spelling import MONTHS, QUARTER, WEEK, date_patterns
-from .table import Column
+from .table import Column, spread
 
 PARTS = ("year", "month", "day", "hour", "minute", "second")
 
@@ -197,6 +197,8 @@ def _from_text(column: Column, style: str | None, notes: list[str]) -> Any:
             "cannot be read as a time: give --time-format, another --time or --time none",
         )
     orders = [order for order in patterns if order in _ORDERS.get(style or "", ())] or [*patterns]
+    if len(orders) > 1:  # a sample rules most orders out, at a fraction of the cost
+        orders = [o for o in orders if not _read_in_order(spread(distinct), o).hasnans] or orders
     readings = {order: _read_in_order(distinct, order) for order in orders}
     best = min(readings.values(), key=lambda dates: dates.isna().sum())
     column.refuse(best.isna()[codes], problem)
