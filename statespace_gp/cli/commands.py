@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..inputs import read_data
 from .arguments import KERNELS
-from .times import years_grid
+from .times import steps_in_year
 
 LEVELS = (0.8, 0.95)
 _PEAKS_SHOWN = 5
@@ -39,7 +39,7 @@ class Result:
 
 def choose_period(options: Namespace, t: Any) -> Any:
     """The periods asked for. Months and quarters in decimal years have a yearly season."""
-    if options.period is None and options.time_format != "number" and (years_grid(t) or 1) > 1:
+    if options.period is None and options.time_format != "number" and steps_in_year(t):
         return 1.0
     return options.period
 

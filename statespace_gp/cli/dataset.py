@@ -70,6 +70,8 @@ def read_dataset(options: Namespace, notes: list[str]) -> Dataset:
 
     y = read(value)
     _check_values(value, y, bool(time))
+    if time and times.dtype.kind not in "if" and times.min() == times.max():
+        raise ValueError(f"{time[0]} holds only one time, and a series needs at least two")
     frame = pd.DataFrame({"ds": times, "y": y})
     for column in roles["error"]:
         frame["yerr"] = errors = np.where(np.isnan(y), 0.0, read(column))

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import io
+import signal
+import threading
 import warnings
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -27,7 +31,10 @@ def run(options: Namespace) -> list[str]:
     options.many = "unique_id" in frame
     if options.many:
         table = _analyse_many(frame, options)
-        ids = table["id"].unique()
+        failures = table.attrs.pop("failures")
+        for label, reason in failures.items():
+            warnings.warn(f"series {label!r} is left out: {reason}", stacklevel=1)
+        ids = [label for label in frame["unique_id"].cat.categories if label not in failures]
         if not options.plain_ids and (changed := [x for x in ids if protect(x) != x]):
             notes.append(
                 f"Ids such as {changed[0]} are written after a ', "
@@ -39,12 +46,26 @@ def run(options: Namespace) -> list[str]:
                 notes.append(f"The plot shows the first {len(shown)} of {len(ids):,} series.")
                 break
     else:
-        shown[""] = result = _analyse(frame, options)
+        with _ending_at_interrupt():
+            shown[""] = result = _analyse(frame, options)
         table = pd.DataFrame(result.columns)
         notes += result.notes
     picture = _draw(shown, dataset, options) if options.plot else None
     write(to_csv(table, _digits(frame, options.command), options.plain_ids), picture, options)
     return notes
+
+
+@contextmanager
+def _ending_at_interrupt() -> Iterator[None]:
+    """Let Ctrl-C end the process at once. Python would wait for a compiled loop to finish."""
+    ours = threading.current_thread() is threading.main_thread()
+    if ours := ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        if ours:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _analyse(frame: pd.DataFrame, options: Namespace) -> Result:
@@ -74,9 +95,6 @@ def _analyse_many(frame: pd.DataFrame, options: Namespace) -> pd.DataFrame:
             )
         else:
             table = map_series(partial(_columns, options), frame, jobs, progress)
-    for label, reason in table.attrs["failures"].items():
-        warnings.warn(f"series {label!r} is left out: {reason}", stacklevel=1)
-    table.attrs.clear()  # pandas would copy them at every step
     return table.rename(columns={"unique_id": "id", "ds": "time"})
 
 
@@ -96,8 +114,6 @@ def _draw(results: dict[str, Result], dataset: Dataset, options: Namespace) -> b
     """Draw without pyplot, so that no display is needed."""
     from matplotlib.figure import Figure
 
-    if not results:
-        raise ValueError("there is nothing to plot")
     panels = [result.panels for result in results.values()]
     figure = Figure(figsize=(9, 1.8 + 2.2 * sum(panels)), layout="constrained")
     frames = figure.subfigures(len(panels), squeeze=False, height_ratios=panels)[:, 0]

@@ -20,7 +20,9 @@ MONTHS = {
 }
 _WEEKDAYS = {name.lower() for name in (*calendar.day_name, *calendar.day_abbr)}
 
-QUARTER = re.compile(r"(?P<y>\d{4})[-:/ ]?Q(?P<q>[1-4])|Q(?P<Q>[1-4])[-/ ]?(?P<Y>\d{4})", re.I)
+QUARTER = re.compile(
+    r"(?P<y>[12]\d{3})[-:/ ]?Q(?P<q>[1-4])|Q(?P<Q>[1-4])[-/ ]?(?P<Y>[12]\d{3})", re.I
+)
 WEEK = re.compile(r"\d{4}-?W\d\d")
 _NUMBER = re.compile(
     r"[-+\N{MINUS SIGN}\N{EN DASH}($€£¥\s]*([.,]?\d[\d.,'\N{RIGHT SINGLE QUOTATION MARK}\s]*"

@@ -58,21 +58,24 @@ def read_times(
         return _by_pattern(column, pattern)
     values = read_numbers(column, options.decimal, table)
     column.refuse(np.isnan(apply_markers(column, values, options.missing, None)), "gives no time")
-    return _from_numbers(column, values, style)
+    return _from_numbers(column, values, style, notes)
 
 
-def years_grid(times: Any) -> int | None:
-    """The steps in a year, if the times look like years, or months or quarters as decimal years."""
-    if times.dtype.kind not in "if" or not 1500 <= times.min() < times.max() <= 2200:
+def steps_in_year(times: Any) -> int | None:
+    """4 or 12, if the times are quarters or months written as decimal years."""
+    if times.dtype.kind != "f" or not 1500 <= times.min() < times.max() <= 2200:
         return None
-    for steps in (1, 4, 12):
-        phase = (np.asarray(times) - times[0]) * steps
-        if np.abs(phase - np.rint(phase)).max() < 0.011 * steps:  # rounded, or mid-month by days
+    distinct = np.unique(times)
+    for steps in (4, 12):
+        phase = (distinct - distinct[0]) * steps
+        gaps = np.diff(counts := np.rint(phase))
+        near = np.abs(phase - counts).max() < 0.011 * steps  # rounded, or mid-month by days
+        if near and len(gaps) >= steps and gaps.min() == 1:
             return steps
     return None
 
 
-def _from_numbers(column: Column, values: Floats, style: str | None) -> Any:
+def _from_numbers(column: Column, values: Floats, style: str | None, notes: list[str]) -> Any:
     if style in _EPOCHS:
         origin, seconds = _EPOCHS[style]
         column.refuse(np.abs(values * seconds) > 2e11, f"is out of range for --time-format {style}")
@@ -91,8 +94,8 @@ def _from_numbers(column: Column, values: Floats, style: str | None) -> Any:
     if (values == np.rint(values)).all() and np.abs(values).max() < 2**63:
         exact = np.abs(values).max() > 2**53 and all(cell.isdecimal() for cell in column.cells)
         return pd.Index((column.cells if exact else values).astype(np.int64))
-    steps = years_grid(values) if style is None else None
-    if steps and len(np.unique(values)) > steps:  # undo the rounding, so that the steps are equal
+    if style is None and (steps := steps_in_year(values)):  # undo the rounding
+        notes.append(f"The times are decimal years, at {steps} steps a year.")
         counts = np.rint((values - values[0]) * steps)
         origin = np.mean(values * steps - counts)
         tidy = np.rint(2 * origin) / 2  # the start or the middle of a step

@@ -122,6 +122,14 @@ def test_a_bad_series_is_named_and_the_rest_finish(command, save):
     assert "warning: series 'c' is left out" in done.err
 
 
+def test_series_without_peaks_give_an_empty_table(command, save, tmp_path):
+    y = np.random.default_rng(3).standard_normal(40)
+    path = save("".join(f"a,{t},{v}\n" for t, v in enumerate(y)))
+    done = command("spectrum", path, "--id", 1, "--peaks", "--plot", tmp_path / "p.pdf")
+    assert done.rows == []
+    assert done.out.startswith("id,period,lo-95,hi-95")
+
+
 def test_ids_stay_text(command, save):
     ids = ["007", "7", "=1+1", "@x", "-2", "1e5", "3-4", "MARCH1", 'a,"b"', "NA", "#12", "é"]
     guarded = ["'007", "7", "'=1+1", "'@x", "'-2", "'1e5", "'3-4", "'MARCH1", *ids[8:]]

@@ -131,11 +131,12 @@ def test_a_format_can_be_given(read, style, cells):
         [2450275.9700771, 2450603.0100679, 2450666.8424493],
         [1700000000000000001, 1700000000000000002, 1700000000000000004],
         [1990, 1991, 1992],
+        [2000 + k / 4096 for k in range(20)],
         [1851.2026, 1851.537, 1851.8714, 1852.2058],
         [2000.0, 2000.01, 2000.02, 2000.08, 2000.09],
         np.round(2000 + np.arange(800) / 365.25, 4).tolist(),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_numbers_are_kept(read, times):
     assert list(read(table(times, "time"))["ds"]) == times
@@ -160,6 +161,7 @@ def test_times_of_day_need_no_date(read):
         (["Jan 01", "Jan 02", "Jan 03"], "a day or a year"),
         (["Jan 31", "Feb 01", "Feb 02"], "a day or a year"),
         (["23:00", "23:30", "00:00"], "line 4: .* add a column of dates"),
+        (["2024-01-01"], "only one time"),
         ([1, 2, -999, 4], "line 4: '-999'"),
     ],
 )
