@@ -85,7 +85,9 @@ def read_sheet(path: str, separator: str | None, encoding: str) -> Sheet:
                 .fetchnumpy()
                 .values()
             )
-        except duckdb.Error as error:
+        except (duckdb.Error, RuntimeError) as error:
+            if re.match(r"(INTERRUPT Error|Query interrupted)", str(error)):  # its form of Ctrl-C
+                raise KeyboardInterrupt from error
             raise ValueError(_explain(str(error))) from error
     return Sheet(np.stack([*columns]).T, text)
 

@@ -46,7 +46,7 @@ def run(options: Namespace) -> list[str]:
                 notes.append(f"The plot shows the first {len(shown)} of {len(ids):,} series.")
                 break
     else:
-        with _ending_at_interrupt():
+        with _on_interrupt(signal.SIG_DFL):  # Python would wait for a compiled loop to finish
             shown[""] = result = _analyse(frame, options)
         table = pd.DataFrame(result.columns)
         notes += result.notes
@@ -56,11 +56,11 @@ def run(options: Namespace) -> list[str]:
 
 
 @contextmanager
-def _ending_at_interrupt() -> Iterator[None]:
-    """Let Ctrl-C end the process at once. Python would wait for a compiled loop to finish."""
+def _on_interrupt(action: signal.Handlers) -> Iterator[None]:
+    """Change what Ctrl-C does for a while, unless a caller has made its own arrangement."""
     ours = threading.current_thread() is threading.main_thread()
     if ours := ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.signal(signal.SIGINT, action)
     try:
         yield
     finally:
@@ -80,12 +80,15 @@ def _columns(options: Namespace, *series: Any) -> dict[str, Any]:
 
 def _analyse_many(frame: pd.DataFrame, options: Namespace) -> pd.DataFrame:
 
-    from joblib import cpu_count
+    from joblib import Parallel, cpu_count, delayed
 
     from ..forecasting import forecast_many
     from ..forecasting.panel import map_series
 
     jobs, progress = min(options.jobs, cpu_count()), False if options.quiet else None
+    if jobs > 1:  # workers keep this setting, and so print no tracebacks; joblib stops them
+        with _on_interrupt(signal.SIG_IGN):
+            Parallel(jobs)(delayed(int)() for _ in range(jobs))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", r".* series failed")
         if options.command == "forecast":

@@ -244,9 +244,8 @@ def _read_in_order(cells: Any, order: str) -> Any:
 
 
 def _evenly_spaced(dates: Any) -> bool:
-    dates = dates.sort_values()
-    months = np.diff(dates.year * 12 + dates.month)
-    return len(set(np.diff(dates.asi8))) == 1 or (len(set(months)) == 1 and months[0] > 0)
+    """Whether the steps are equal, or are whole months."""
+    return len(set(np.diff(np.sort(dates.asi8)))) == 1 or len(set(dates.day)) == 1
 
 
 def _restore_zone(dates: Any, cells: Any) -> Any:

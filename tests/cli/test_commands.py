@@ -116,6 +116,11 @@ def test_each_of_many_series_gives_its_own_result(command, save, name):
     )
 
 
+def test_processes_do_not_change_the_result(command, save):
+    path = save(panel("north", "south", "east"))
+    assert command("decompose", path, "--jobs", 2).rows == command("decompose", path).rows
+
+
 def test_a_bad_series_is_named_and_the_rest_finish(command, save):
     done = command("forecast", save(panel("a", "b") + "c,2015-01,\nc,2015-02,NA\n"))
     assert {row["id"] for row in done.rows} == {"a", "b"}

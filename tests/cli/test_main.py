@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import duckdb
 import pytest
 
 from statespace_gp.cli import run
@@ -96,6 +97,15 @@ def test_an_interrupt_wrapped_by_a_library_is_quiet(command, path, monkeypatch):
         raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
 
     monkeypatch.setattr(run, "read_dataset", wrapped)
+    done = command("forecast", path)
+    assert (done.status, done.err) == (130, "")
+
+
+def test_an_interrupt_inside_the_reader_is_quiet(command, path, monkeypatch):
+    def interrupted(*_, **__):
+        raise RuntimeError("Query interrupted")
+
+    monkeypatch.setattr(duckdb.DuckDBPyConnection, "read_csv", interrupted)
     done = command("forecast", path)
     assert (done.status, done.err) == (130, "")
 

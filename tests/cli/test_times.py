@@ -42,7 +42,7 @@ def spell(times, form):
             )
         ),
         *((MONTHS.asfreq("Q").unique(), form) for form in ("%YQ%q", "%Y-Q%q", "Q%q %Y")),
-        (MONTHS.to_timestamp(), "%d/%m/%Y"),
+        (MONTHS.to_timestamp().delete(5), "%d/%m/%Y"),
         (MONTHS.to_timestamp(), "{m}/{d}/%y"),
         (pd.date_range("2020-12-07", periods=9, freq="7D"), "%G-W%V"),
     ],
