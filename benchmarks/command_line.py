@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -45,8 +46,8 @@ def main(quick: bool = False) -> None:
     sizes = (100, 10_000) if quick else (100, 10_000, 1_000_000)
     with TemporaryDirectory() as folder:
         files = {rows: Path(folder, f"{rows}.csv") for rows in sizes}
-        for rows, path in files.items():
-            write_series(path, rows)
+        with ProcessPoolExecutor(1) as pool:  # a child's peak memory starts at this process's
+            list(pool.map(write_series, files.values(), files))
         options = "--quiet", "--out", Path(folder, "out.csv")
         jobs = {f"`{name}`": ("-m", "statespace_gp", name, *options) for name in COMMANDS}
         jobs |= {"Reading alone": ("-c", READ), "`pandas.read_csv` alone": ("-c", PANDAS)}

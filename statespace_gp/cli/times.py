@@ -244,8 +244,10 @@ def _read_in_order(cells: Any, order: str) -> Any:
 
 
 def _evenly_spaced(dates: Any) -> bool:
-    """Whether the steps are equal, or are whole months."""
-    return len(set(np.diff(np.sort(dates.asi8)))) == 1 or len(set(dates.day)) == 1
+    """Whether they run one way, in equal steps or by months or quarters with some left out."""
+    days = np.diff(dates.values) / np.timedelta64(1, "D")
+    monthly = len(set(dates.day)) == 1 and abs(np.median(days)) <= 92
+    return len(set(days)) == 1 or bool(monthly and len(set(np.sign(days))) == 1)
 
 
 def _restore_zone(dates: Any, cells: Any) -> Any:

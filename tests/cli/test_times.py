@@ -105,6 +105,11 @@ def test_ambiguous_days_and_months_are_not_guessed(read):
     assert read(text, "--time-format", "month-first")["ds"][1] == pd.Timestamp("2024-01-02")
 
 
+def test_business_days_are_not_taken_for_months_of_other_years(read):
+    with pytest.raises(ValueError, match="ambiguous"):
+        read(table(spell(pd.bdate_range("2023-01-02", "2023-12-29"), "%y-%m-%d")))
+
+
 def test_serial_numbers_are_dates_only_when_asked(read):
     text = table((HOURS - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1), "date")
     with pytest.raises(ValueError, match="--time-format excel"):
