@@ -12,7 +12,7 @@ from inspect import signature
 from pathlib import Path
 
 _POOLS = ("OMP", "OPENBLAS", "MKL", "NUMBA")
-_PACKAGES = ("numpy", "scipy", "numba", "statsmodels", "celerite2", "spleaf")
+_PACKAGES = ("numpy", "scipy", "numba", "statsmodels", "celerite2", "spleaf", "scikit-learn")
 
 
 def discover() -> list[str]:

@@ -56,7 +56,10 @@ class Fit(Posterior):
         self.converged = summit.converged
         self.standard_errors = _standard_errors(objective, summit, widths)
         self.rivals = [Rival(summit.value - p.value, objective.values(p.x)) for p in others]
-        count = len(objective.names) + self.gp.kernel.diffuse + len(self.data.schema.regressors)
+        classes = self.gp.likelihood and self.gp.likelihood.classes
+        contrasts = len(classes) - 1 if classes else 1
+        diffuse = self.gp.kernel.diffuse + len(self.data.schema.regressors)
+        count = len(objective.names) + contrasts * diffuse
         self.aic = 2 * count - 2 * self.log_likelihood
         self.bic = count * math.log(len(self.data.t)) - 2 * self.log_likelihood
 

@@ -10,9 +10,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..core.problem import Array
-from ..inputs import NO_DESIGN, Data, TimeUnit, read_axis, read_described, read_unit
+from ..inputs import Data, TimeUnit, read_axis, read_described, read_unit
 from ..kernels import Kernel
-from ..likelihoods import Categorical, Likelihood
 from ..model.hierarchy import with_parents
 from ..model.parameters import (
     LEVEL,
@@ -28,7 +27,8 @@ from ..solvers import SOLVERS, Process, Solver
 from ..solvers.latent import LATENT_SOLVERS, Latent
 from .fit import Fit, fit
 from .history import SETTLING
-from .latent import LatentFit, LatentPosterior, read_outcomes, restrained
+from .latent import LatentFit, LatentPosterior
+from .linking import check_likelihood, for_classes, read_outcomes, restrained, sample_prior
 from .objective import Objective
 from .posterior import Posterior
 
@@ -90,7 +90,7 @@ class GP:
         if self.solver not in SOLVERS:
             raise ValueError(f"solver must be 'kalman' or 'dense', got {self.solver!r}")
         if self.likelihood is not None:
-            self._check_likelihood()
+            check_likelihood(self.likelihood, self.noise)
         if self.time_unit is not None:
             read_unit(self.time_unit)
         state = vars(self)
@@ -102,19 +102,6 @@ class GP:
                 state[stem] = {str(g): self._read(v, stem, f"[{g}]") for g, v in setting.items()}
             else:
                 state[stem] = self._read(setting, stem)
-
-    def _check_likelihood(self) -> None:
-        likelihood, noise = self.likelihood, self.noise
-        if not isinstance(likelihood, Likelihood):
-            raise TypeError(
-                f"likelihood must be one such as sg.likelihoods.Poisson(), got {likelihood!r}"
-            )
-        given = noise.values() if isinstance(noise, Mapping) else [noise]
-        if not likelihood.noisy and any(sd is not None and sd != 0 for sd in given):
-            raise ValueError(
-                f"{type(likelihood).__name__} takes no noise: for extra scatter, add a Matern12 "
-                "with a short lengthscale to the kernel"
-            )
 
     def _read(self, setting: Any, stem: str, suffix: str = "") -> float | None:
         read = read_parameter(setting, _KINDS[stem], stem + suffix)
@@ -215,16 +202,6 @@ class GP:
             changes[stem] = {g: given.get(g, 0.0 if stem == "mean" else None) for g in groups}
         return self.with_options(**changes)
 
-    def _for_classes(self, likelihood: Likelihood) -> GP:
-        """The same model with a mean for each class. Only their differences matter."""
-        given, labels = self.arguments()["mean"], [str(label) for label in likelihood.classes]
-        if type(given) is not dict:
-            given = dict.fromkeys(labels[1:], given)
-        if unknown := [label for label in given if label not in labels]:
-            raise ValueError(f"mean names the class {unknown[0]!r}, but y has {labels}")
-        means = dict.fromkeys(labels, 0.0) | {labels[0]: Fixed(0.0)} | given
-        return self.with_options(likelihood=likelihood, mean=means)
-
     def _meet(self, t: Any, y: Any, yerr: Any, described: dict[str, Any]) -> tuple[GP, Solver]:
         kernel = self.kernel
         gp, unit, likelihood = self, self.time_unit, self.likelihood
@@ -237,7 +214,7 @@ class GP:
         if data.axis.inputs and self.solver == "dense":
             gp = self.with_options(kernel=kernel.for_inputs(len(data.axis.inputs)))
         if likelihood and likelihood.classes:
-            gp = gp._for_classes(likelihood)
+            gp = for_classes(gp, likelihood)
         elif data.schema.groups:
             gp = gp._for_groups(data.schema.groups)
         elif (
@@ -357,7 +334,7 @@ class GP:
         observations are drawn from the likelihood.
         """
         if self.likelihood:
-            return self._sample_latent(t, size, np.random.default_rng(rng), observed)
+            return sample_prior(self, t, size, np.random.default_rng(rng), observed)
         if dict in map(type, (self.noise, self.mean, self.scale)):
             raise ValueError("sample needs a model without groups, such as GP(gp.kernel)")
         axis = read_axis(t, self.time_unit)
@@ -366,21 +343,6 @@ class GP:
         gp = self if observed else self.with_options(noise=None)
         prior = Posterior(gp, SOLVERS[self.solver](data, self.kernel), prior=True)
         return prior.sample(labels, size, rng, observed=observed)
-
-    def _sample_latent(self, t: Any, size: int | None, rng: Any, observed: bool) -> Array:
-        likelihood, means = self.likelihood, [self.mean]
-        if isinstance(likelihood, Categorical):
-            if likelihood.classes is None:
-                raise ValueError("sample needs to know the classes, as in Categorical(3)")
-            means = list(self._for_classes(likelihood).mean.values())
-        if observed:
-            require_values(self.parameters())
-        latents = (self.with_options(likelihood=None, mean=mean) for mean in means)
-        paths = np.array([gp.sample(t, size, rng) for gp in latents])
-        if observed:
-            scale = likelihood.scale(paths.shape[-1], NO_DESIGN, (self.noise or 0.0) ** 2)
-            return likelihood.draw(scale, paths, rng)
-        return paths[0] if len(paths) == 1 else np.moveaxis(paths, 0, -1)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, GP) and other.arguments() == self.arguments()

@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from ..core.problem import Array
-from ..inputs import NO_DESIGN, Data, Design, Labels, join, read_described
-from ..kernels import Trend
-from ..likelihoods.base import Likelihood, Normal
-from ..model.parameters import Param
+from ..inputs import NO_DESIGN, Data, Design, Labels, join
+from ..likelihoods.base import Normal
 from ..solvers.base import State, by_group
 from ..solvers.latent import Latent, scales
 from .fit import Fit
 from .history import LATEST, History
+from .linking import read_outcomes
 from .outcomes import ByClass, Outcomes, Rates, outcomes
 from .posterior import Component, Posterior
 from .prediction import Components, Prediction
@@ -27,34 +26,7 @@ if TYPE_CHECKING:
 
     from .gp import GP
 
-_WILDEST = 3.0  # the sd that a trend of labels may gain in a step
 _MOST_DRAWN = 2000
-
-
-def read_outcomes(
-    likelihood: Likelihood, t: Any, y: Any, yerr: Any, **described: Any
-) -> tuple[Likelihood, Data]:
-    """`read_described` for a likelihood, which comes back knowing any classes."""
-    if yerr is not None and not likelihood.noisy:
-        raise ValueError(f"{type(likelihood).__name__} takes no yerr: its variance follows from f")
-    likelihood, values = likelihood.encode(t if y is None else y)
-    t, y = (values, None) if y is None else (t, values)
-    return likelihood, read_described(t, y, yerr, **described, averaged=not likelihood.exposed)
-
-
-def restrained(gp: GP, data: Data) -> GP:
-    """Bound the sigma of a Trend that is learned from labels.
-
-    They have no scale, so the diffuse likelihood of classes that can be separated rises for ever
-    with sigma. At the bound, the trend wanders well past the link's range in each step.
-    """
-    limits = {}
-    for name, leaf in gp.kernel.named_leaves().items():
-        sigma = isinstance(leaf, Trend) and leaf.own_parameters()["sigma"]
-        if sigma and sigma.free and not sigma.constrained and len(data.t) and np.ptp(data.t):
-            most = _WILDEST * float(np.ptp(data.t) / len(data.t)) ** (0.5 - leaf.diffuse)
-            limits[f"{name}.sigma"] = Param(sigma.value, bounds=(None, max(most, sigma.value or 0)))
-    return gp.with_values(limits)
 
 
 def _refusal(name: str, advice: str) -> Any:

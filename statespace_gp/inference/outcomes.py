@@ -108,10 +108,10 @@ class Probabilities(ByClass, Outcomes):
 def outcomes(
     t: Any, likelihood: Likelihood, scale: Array, belief: Normal, shown: Data, **left_out: Any
 ) -> Outcomes:
-    moments = likelihood.moments(scale, belief)
+    mean, var = likelihood.moments(scale, belief)
     given: Mapping[str, Any] = {"likelihood": likelihood, "scale": scale, "belief": belief}
     if likelihood.classes is None:
-        return Outcomes(t, *moments, shown.name, shown, **given, **left_out)
+        return Outcomes(t, mean, var, shown.name, shown, **given, **left_out)
     return Probabilities(
-        t, *moments, shown.name, shown, classes=likelihood.classes, **given, **left_out
+        t, mean, var, shown.name, shown, classes=likelihood.classes, **given, **left_out
     )

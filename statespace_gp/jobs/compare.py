@@ -76,7 +76,8 @@ def compare(gp: GP, t: Any, y: Any = None, yerr: Any = None, *, t_new: Any = Non
     dense_likelihood, dense, dense_time = solve("dense")
     solve("kalman")  # compiles, or loads the cache
     kalman_likelihood, kalman, kalman_time = solve("kalman")
-    mean, variance = np.abs([kalman.mean - dense.mean, kalman.var - dense.var]).max(1, initial=0)
+    gaps = kalman.mean - dense.mean, kalman.var - dense.var
+    mean, variance = (np.abs(gap).max(initial=0) for gap in gaps)
     return Comparison(
         kalman_likelihood, dense_likelihood, float(mean), float(variance), kalman_time, dense_time
     )

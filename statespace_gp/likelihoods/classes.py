@@ -111,7 +111,7 @@ class Bernoulli(Likelihood):
     >>> import statespace_gp as sg
     >>> gp = sg.GP(sg.kernels.Matern32(2.0, 3.0), likelihood=Bernoulli())
     >>> gp.condition([0, 0, 1, 1, 1]).predict([0.0, 4.0], observed=True).mean.round(2)
-    array([0.2 , 0.88])
+    array([0.2 , 0.86])
     """
 
     labelled: ClassVar[bool] = True

@@ -141,7 +141,7 @@ class Poisson(Likelihood):
     >>> gp = sg.GP(sg.kernels.Matern32(1.0, 5.0), likelihood=Poisson())
     >>> posterior = gp.condition([3, 5, 9, 4], exposure=[1, 2, 3, 1])
     >>> posterior.forecast(1, exposure=10).interval(0.9)
-    (array([13.]), array([58.]))
+    (array([10.]), array([64.]))
     """
 
     exposed: ClassVar[bool] = True

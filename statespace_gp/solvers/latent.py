@@ -39,7 +39,11 @@ def latent_processes(process: Process) -> list[Process]:
     """The process of each latent function, with no noise."""
     kernel, noise, mean, scale, likelihood = process
     if likelihood.classes is None:
-        return [Process(kernel, np.zeros(len(noise)) if np.iterable(noise) else 0.0, mean, scale)]
+        return [
+            Process(
+                kernel, np.zeros(noise.shape) if type(noise) is np.ndarray else 0.0, mean, scale
+            )
+        ]
     return [Process(kernel, 0.0, own) for own in mean]
 
 

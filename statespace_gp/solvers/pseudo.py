@@ -105,8 +105,9 @@ class DenseSmoother(Smoother):
         if failure:
             raise self.solver.singular(failure - 1)
         white = _whiten(factor, np.column_stack([self.basis, values - self.mean]))
-        explained, root = _whiten(factor, self.covariance.T), np.linalg.qr(white, "r")
-        root = np.pad(root, ((0, white.shape[1] - len(root)), (0, 0)))
+        explained = _whiten(factor, self.covariance.T)
+        # The row of zeros makes the root square, even if the coefficients fit every point.
+        root = np.asarray(np.linalg.qr(np.vstack([white, 0 * white[0]]), "r"))
         left = self.covariance.diagonal() - np.einsum("ij,ij->j", explained, explained)
         found = np.column_stack([explained.T @ white, left])
         found[:, :-2] -= self.basis
