@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -49,7 +48,7 @@ class Objective:
         self.gp, self.solver, self._jacobian = gp, solver, jacobian
         self.coordinates = Coordinates(gp.parameters(solver.data))
         self.names = self.coordinates.names
-        self._evaluate = solver.evaluator(self._process)
+        self._evaluator = solver.evaluator(self._process)
 
     @property
     def x0(self) -> Array:
@@ -62,32 +61,18 @@ class Objective:
     def __call__(self, x: Any) -> Any:
         """The value at a vector; or, as shape (m,), at each row of an array of shape (m, p)."""
         x = self._read(x)
-        return self._one(x, False)[0] if x.ndim == 1 else self._many(x, False)[0]
+        return self._evaluator.one(x, False)[0] if x.ndim == 1 else self._many(x, False)[0]
 
     def value_and_grad(self, x: Any) -> tuple[Any, Array]:
         """The value, and its gradient with respect to `x`: one vector, or one in each row."""
         x = self._read(x)
-        return self._one(x, True) if x.ndim == 1 else self._many(x, True)
-
-    def _one(self, x: Array, differentiate: bool) -> tuple[float, Array]:
-        try:
-            value, gradient = self._evaluate(x, differentiate)
-        except (ValueError, ArithmeticError):
-            value, gradient = math.nan, x
-        if math.isfinite(value + sum(gradient.tolist()) if differentiate else value):
-            return value, gradient
-        return -math.inf, np.zeros(len(x))
+        return self._evaluator.one(x, True) if x.ndim == 1 else self._many(x, True)
 
     def _many(self, x: Array, differentiate: bool) -> tuple[Array, Array]:
         values, gradients = np.empty(len(x)), np.empty((len(x), x.shape[1] * differentiate))
 
         def fill(rows: slice) -> None:
-            if hasattr(self._evaluate, "many"):  # which does not hold the GIL between rows
-                values[rows], gradients[rows] = self._evaluate.many(x[rows], differentiate)
-                return
-            for i in range(len(x))[rows]:
-                values[i], gradient = self._one(x[i], differentiate)
-                gradients[i] = gradient[: gradients.shape[1]]
+            values[rows], gradients[rows] = self._evaluator.many(x[rows], differentiate)
 
         # The dense solver's linear algebra has threads of its own.
         work = x.size * len(self.solver.data.t) * (self.gp.solver == "kalman")
@@ -110,7 +95,8 @@ class Objective:
         return self.gp.with_values(values).process(self.solver.data), extra
 
     def _read(self, x: Any) -> Array:
-        x = np.array(x, float, order="C") if np.ndim(x) == 2 else as_floats(x, "x")
+        table = (x.ndim if type(x) is np.ndarray else np.ndim(x)) == 2  # np.ndim is slow
+        x = np.array(x, float, order="C") if table else as_floats(x, "x")
         if x.shape[-1] != len(self.names):
             raise ValueError(f"x must have one entry for each of {self.names}, got {x.shape[-1]}")
         return x

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,7 +87,32 @@ class Surprises(NamedTuple):
 
 # Maps a vector to a process and a term to add to its log-likelihood. It works on symbols too.
 Family = Callable[[Sequence[Number]], tuple[Process, Number]]
-Evaluator = Callable[[Array, bool], tuple[float, Array]]
+
+
+class Evaluator:
+    """Gives a family's value at a vector and, if asked, its gradient. It can be pickled.
+
+    Where there is no valid model the value is minus infinity, and the gradient zero. There,
+    `function` may raise a ValueError or return what is not finite.
+    """
+
+    def __init__(self, function: Callable[[Array, bool], tuple[float, Array]]) -> None:
+        self.function = function
+
+    def one(self, x: Array, differentiate: bool) -> tuple[float, Array]:
+        with suppress(ValueError, ArithmeticError):
+            value, gradient = self.function(x, differentiate)
+            if math.isfinite(value + gradient.sum() if differentiate else value):
+                return value, gradient
+        return -math.inf, np.zeros(len(x))
+
+    def many(self, x: Array, differentiate: bool) -> tuple[Array, Array]:
+        """For each row. Unless they are asked for, the gradients have no columns."""
+        values, gradients = np.empty(len(x)), np.empty((len(x), x.shape[1] * differentiate))
+        for i, row in enumerate(x):
+            values[i], gradient = self.one(row, differentiate)
+            gradients[i] = gradient[: gradients.shape[1]]
+        return values, gradients
 
 
 class Solver(ABC):
@@ -121,11 +147,7 @@ class Solver(ABC):
     def log_likelihood(self, process: Process) -> float: ...
 
     @abstractmethod
-    def evaluator(self, family: Family) -> Evaluator:
-        """Make a picklable function of (x, whether to differentiate), giving value and gradient.
-
-        Where there is no value, that function raises a ValueError or returns one not finite.
-        """
+    def evaluator(self, family: Family) -> Evaluator: ...
 
     @abstractmethod
     def predict(

@@ -179,7 +179,7 @@ class Dense(Solver):
         return Surprises(found.whitened, found.factor.diagonal() ** 2, *scores)
 
     def evaluator(self, family: Family) -> Evaluator:
-        return partial(self._evaluate, family)
+        return Evaluator(partial(self._evaluate, family))
 
     @np.errstate(all="ignore")
     def _evaluate(self, family: Family, x: Array, differentiate: bool) -> tuple[float, Array]:

@@ -110,7 +110,7 @@ class Latent(Solver):
         return self.approximate(process).log_likelihood
 
     def evaluator(self, family: Family) -> Evaluator:
-        return Evidence(self, family)
+        return Evaluator(Evidence(self, family))
 
     def _first(self, process: Process) -> tuple[Solver, Process]:
         found = self.approximate(process)

@@ -81,7 +81,10 @@ class KalmanSmoother(Smoother):
     def gradient(self, x: Array, values: Array, variance: Array) -> Array:
         assert self.replay
         self._observe(values, variance)
-        return self.replay(x, True)[1]
+        value, gradient = self.replay.one(x, True)
+        if value == -np.inf:
+            raise ValueError("the pseudo-observations have no density")
+        return gradient
 
 
 class DenseSmoother(Smoother):

@@ -1,6 +1,7 @@
 """Evaluates a family of processes from recordings of its lowering, without building any."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,15 @@ import numpy as np
 from ..core.evaluation import Frozen
 from ..core.problem import Array, Series
 from ..model.tracing import Recorder
-from .base import LOG_TAU, Family
+from .base import LOG_TAU, Evaluator, Family
 from .lowering import Lowering
 
 _MOST_RECORDINGS = 16
 _NO_GRADIENT = np.empty(0)
 
 
-class Replay:
-    """An evaluator. A kernel whose form depends on its parameters has a recording for each.
+class Replay(Evaluator):
+    """A kernel whose form depends on its parameters has a recording for each.
 
     It does not check that vectors are contiguous arrays of floats, of the right length.
     """
@@ -43,17 +44,17 @@ class Replay:
         yield from self.recordings[1:]
         yield self._record(x)
 
-    def __call__(self, x: Array, differentiate: bool) -> tuple[float, Array]:
-        """Give the value, and the gradient or else `x`."""
+    def one(self, x: Array, differentiate: bool) -> tuple[float, Array]:
         gradient, recordings = np.empty(len(x)) if differentiate else _NO_GRADIENT, self.recordings
         if recordings and (value := recordings[0].one(x, gradient)) == value:
-            return value, gradient if differentiate else x
-        for recording in self._others(x):
-            if (value := recording.one(x, gradient)) == value:
-                others = [other for other in recordings if other is not recording]
-                self.recordings = [recording, *others[:_MOST_RECORDINGS]]
-                return value, gradient if differentiate else x
-        raise ValueError("rounding decides the model's form")
+            return value, gradient
+        with suppress(ValueError, ArithmeticError):
+            for recording in self._others(x):
+                if (value := recording.one(x, gradient)) == value:
+                    others = [other for other in recordings if other is not recording]
+                    self.recordings = [recording, *others[:_MOST_RECORDINGS]]
+                    return value, gradient
+        return -np.inf, np.zeros(len(gradient))
 
     def many(self, x: Array, differentiate: bool) -> tuple[Array, Array]:
         """The value and any gradient for each row, nearly all without holding the GIL.
@@ -70,8 +71,4 @@ class Replay:
             if not (left := np.isnan(values)).any():
                 return values, gradients
             row = left.argmax()
-            try:
-                values[row], gradient = self(x[row], differentiate)
-                gradients[row] = gradient[: gradients.shape[1]]
-            except (ValueError, ArithmeticError):
-                values[row] = -np.inf
+            values[row], gradients[row] = self.one(x[row], differentiate)
