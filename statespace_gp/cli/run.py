@@ -109,7 +109,7 @@ def _digits(frame: pd.DataFrame, command: str) -> int:
         frame["unique_id"].cat.codes if "unique_id" in frame else np.zeros(len(frame), int)
     )
     low, high = groups.min(), groups.max()
-    ratio = (np.maximum(-low, high) / (high - low).where(high > low)).fillna(1e9).max()
+    ratio = (np.maximum(-low, high) / (high - low).where(high > low, 1.0)).clip(lower=1.0).max()
     return int(np.clip(6 + np.ceil(np.log10(ratio)), 7, 15))
 
 
