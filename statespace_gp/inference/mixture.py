@@ -85,6 +85,13 @@ def _lower_quantile(means: Array, sds: Array, weights: Array, tail: float) -> Ar
     """Newton's method in each column, with bisection where it would leave the bracket."""
     own = means + ndtri(tail) * sds
     low, high, x = own.min(axis=0), own.max(axis=0), weights @ own
+    if len(columns := np.flatnonzero((sds == 0).any(axis=0))):  # try a point that has mass first
+        point = means[sds[:, columns].argmin(axis=0), columns]
+        with np.errstate(all="ignore"):
+            shares = ndtr((point - means[:, columns]) / sds[:, columns])  # NaN at the point itself
+        below, reached = (weights @ np.nan_to_num(shares, nan=side) for side in (0.0, 1.0))
+        holds = (below < tail) & (tail <= reached)
+        x[columns[holds]] = low[columns[holds]] = high[columns[holds]] = point[holds]
     sds, open_ = np.maximum(sds, 1e-300), np.flatnonzero(low < high)
     for _ in range(200):
         if not len(open_):

@@ -126,7 +126,7 @@ def test_averaged_components_add_up_and_absent_effects_are_zero(subsets):
     assert_allclose(rest[0], rest[1])  # the mean
     idle = subsets.predict(new, component="idle", X=rows, draws=50)
     assert_allclose([idle.mean, idle.var], [parts["idle"].mean, parts["idle"].var])
-    assert_allclose(idle.interval(0.5), 0.0, atol=1e-9)
+    assert not np.any(idle.interval(0.5))
     assert_allclose(subsets.coefficients(draws=50)["mean"]["idle"], idle.mean[0] / 2)
     assert (subsets.sample(new, 40, rng=0, component="tide") == 0).mean() > 0.5
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,6 +20,7 @@ from ..mixture import mix
 from ..posterior import Component, Posterior, plot_times
 from ..prediction import Components, Prediction
 from ..signals import named_signals
+from .importance import log_integral
 from .pooling import pool, pool_left_out
 from .target import Target
 
@@ -239,4 +241,7 @@ def leave_out(share: Share, draws: int | None = None) -> Any:
     """One model's predictions of each value from the others."""
     most = max(min(_LOO_DRAWS, _MOST_NUMBERS // len(share.data.t)), _FEWEST_DRAWS)
     count = most if draws is None else draws
-    return pool_left_out(Averaged([share])._each(lambda posterior: posterior.loo(), count, {})[0])
+    target, rng = share.target, np.random.default_rng(0)
+    whole, rows = cache(lambda: log_integral(target, rng)), np.argsort(share.data.position)
+    members = Averaged([share])._each(lambda posterior: posterior.loo(), count, {})[0]
+    return pool_left_out(members, lambda i: whole() - log_integral(target.without(rows[i]), rng))

@@ -46,6 +46,12 @@ class Funnels:
         self._children.sort(key=lambda name: _depth(free[name].prior))
         self.pulls: dict[int, tuple[float, float]] = {}  # h and peak, by coordinate
 
+    @property
+    def remaining(self) -> list[str]:
+        """The parameters that keep their funnels, because their priors are cut off."""
+        names = self.coordinates.names
+        return [name for name in self._children if names.index(name) not in self.pulls]
+
     def held(self, gp: GP) -> GP:
         """The model with each tau at a typical value, so that it has modes."""
         rules = {k: _held(p.setting) for k, p in self.coordinates.free.items() if parents(p.prior)}

@@ -161,6 +161,12 @@ def evidence(target: Target, size: int, rng: np.random.Generator) -> Evidence:
     return Evidence(float(value), error, x[rows])
 
 
+def log_integral(target: Target, rng: np.random.Generator) -> float:
+    """The log of a target's integral, given its modes or some near them."""
+    logs = _weigh(target, adapt(target, _first(target, rng), rng), rng)[1]
+    return float(logsumexp(logs) - math.log(len(logs)))
+
+
 def jump(target: Target, x: Array, rng: np.random.Generator) -> Array:
     """Give each row some independent Metropolis steps, which let each mode take its share."""
     x, heights = x.copy(), target.folded(x)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from importlib import import_module
 from itertools import islice
 from typing import Any
@@ -84,8 +84,9 @@ def _finish(chains: Iterator[Any], at_once: int) -> Generator[Any, None, None]:
             yield running[0].wait()
             running = [*running[1:], *islice(chains, 1)]
     finally:
-        for chain in running[1:] if running and running[0].is_finished else running:
-            chain.cancel()
+        for chain in running:
+            with suppress(ValueError):  # nutpie's answer for one that has already given its trace
+                chain.cancel()
 
 
 def _is_curable(statistics: Any) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,6 +14,9 @@ from ..criticism import Residuals
 from ..mixture import Mixture, matching, mix, moments
 from ..outcomes import ByClass, Outcomes, Rates
 from ..prediction import Prediction
+
+_UNEVEN = 0.25  # a share of the draws: the effective number below which weights are not trusted
+_MOST_AFRESH = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -77,19 +80,24 @@ def pool(members: Sequence[Any], weights: Array) -> Prediction:
 
 
 @np.errstate(invalid="ignore")
-def pool_left_out(members: Sequence[Any]) -> Any:
+def pool_left_out(members: Sequence[Any], afresh: Callable[[int], float]) -> Any:
     """Predict each value from the others, by reweighting draws that have seen it.
 
     The weights are the reciprocals of its densities, cut at sqrt(draws) times their mean.
+    For the values whose weights are the most uneven, `afresh` gives the log density instead.
     """
     logs = np.array([member.log_density for member in members])
     seen = np.isfinite(logs).all(axis=0)
     logs[:, ~seen] = 0.0
     weights = np.exp(logs.min(axis=0) - logs)
+    effective = weights.sum(axis=0) ** 2 / np.einsum("ij,ij->j", weights, weights)
     np.minimum(weights, len(members) ** 0.5 * weights.mean(axis=0), out=weights)
     weights /= weights.sum(axis=0)
     top, found = logs.max(axis=0), _merged(members, weights)
     density = np.where(seen, top + np.log((weights * np.exp(logs - top)).sum(axis=0)), -np.inf)
+    for i in np.argsort(effective)[:_MOST_AFRESH]:
+        if effective[i] < _UNEVEN * len(members):
+            density[i] = afresh(i)
     if isinstance(found, Outcomes):
         return replace(found, log_density=density)
     return LeftOut(**vars(found), _log_density=density)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Iterable, Mapping
 from itertools import islice
@@ -27,6 +28,7 @@ _MOST_MODES = 8
 _RETUNINGS = 4
 _SILENCE = 6.0  # a fall in log amplitude that takes a term out
 _DEEPEST = 12.0  # how far below the highest peak another may still be broad enough to matter
+_RIDGE = 1e-12  # keeps a very thin mode's covariance positive
 _FLAT_WIDTHS = 5.0  # the sd that stands in for an infinite one
 
 
@@ -101,6 +103,13 @@ class Target(Objective):
 
     def condition(self, x: Array) -> Posterior:
         return self.model(x)._posterior(self.solver)
+
+    def without(self, index: int) -> Target:
+        """The same priors and modes, but for one observation, counted in time order."""
+        other, data = copy.copy(self), self.solver.data
+        solver = self.gp._solver(data.reordered(np.arange(len(data.t)) != index))
+        Objective.__init__(other, self.gp, solver, jacobian=True)
+        return other
 
     def terms(self) -> list[list[int]]:
         """The coordinates of each term of the kernel's sum that has any."""
@@ -180,8 +189,15 @@ class Target(Objective):
 
     def _laplace(self, peak: Peak) -> Mode:
         summit = polish(self, peak, self.widths)
+        if not summit.converged and (cut := self.funnels.remaining):
+            raise ValueError(
+                f"the prior of {cut[0]} is cut off, and the density has no maximum as its unknown "
+                "sigma shrinks. Drop any bounds and use LogNormal for a positive parameter, or "
+                "give that sigma a prior that avoids zero, such as InverseGamma"
+            )
         flat = _FLAT_WIDTHS * summit.flat * self.widths[:, None]
-        root = np.linalg.cholesky(summit.covariance + flat @ flat.T)
+        covariance = summit.covariance + flat @ flat.T
+        root = np.linalg.cholesky(covariance + _RIDGE * np.diag(np.diag(covariance)))
         return Mode(summit.x, root, summit.value + np.log(np.diag(root)).sum())
 
     def _find_orders(self, mode: Mode, rng: np.random.Generator) -> list[tuple[Any, int]]:

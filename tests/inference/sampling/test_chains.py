@@ -88,6 +88,15 @@ def test_left_out_values_are_hidden_from_the_parameters_too(chains):
 
 
 @short
+def test_the_density_of_an_outlier_is_integrated_afresh():
+    y, order = np.where(np.arange(15) == 14, 9.0, Y), np.roll(np.arange(15), 3)
+    rest = Quadrature(T[:14], y[:14])
+    density = rest.weights @ rest.predict(T[14], 0.3).pdf(9.0)
+    found = TWO.mcmc(T[order], y[order], **QUICK).loo()
+    assert_allclose(found.log_density[2], np.log(density), atol=0.1)
+
+
+@short
 def test_the_true_parameters_have_uniform_ranks_among_the_draws():
     rng, ranks = np.random.default_rng(0), []
     for _ in range(60):
@@ -218,6 +227,29 @@ def test_a_wall_in_the_posterior_is_reported_as_divergences(monkeypatch):
 def test_bad_requests_are_named(gp, options, message):
     with pytest.raises(ValueError, match=message):
         gp.mcmc(T, Y, **options)
+
+
+def test_a_funnel_that_cannot_be_removed_is_named():
+    spread = sg.Param(prior=priors.HalfNormal(), name="spread")
+    gp = sg.GP(K.Matern12(), sg.Param(prior=priors.Normal(0.3, spread)))
+    with pytest.raises(ValueError, match=r"prior of noise\[a\] is cut off"):
+        gp.mcmc(T, Y, group=np.resize(list("abc"), 15))
+
+
+def test_an_interruption_stops_every_chain():
+    class Chain:
+        stopped = False
+
+        def wait(self):
+            raise KeyboardInterrupt
+
+        def cancel(self):
+            self.stopped = True
+
+    running = [Chain(), Chain()]
+    with pytest.raises(KeyboardInterrupt):
+        next(nuts._finish(iter(running), 2))
+    assert all(chain.stopped for chain in running)
 
 
 def test_a_missing_extra_is_named(monkeypatch):
