@@ -24,6 +24,8 @@ MOST_CELLS = 30_000_000
 MOST_COLUMNS = 1000
 
 _NO_SEPARATOR = "\x1f"
+# What stands between numbers with decimal commas, as in 0,5;1,25. DuckDB would pick the comma.
+_BESIDE_DECIMALS = re.compile(r'^[^"\n]*?\d *([;\t|]) *[-+]?[\d.]+,\d[^"\n]*$', re.MULTILINE)
 _CELL = "coalesce(trim({0}), '')"
 _LONE_CELL = f"if({{0}} = '', 'NA', {_CELL})"  # a line with only "" is a value, not a blank line
 _SETTINGS: dict[str, Any] = {
@@ -61,6 +63,9 @@ def read_sheet(path: str, separator: str | None, encoding: str) -> Sheet:
         raise ValueError("the file is empty")
     lines = text.count("\n")
     check_size(lines, 1)
+    found = _BESIDE_DECIMALS.findall(tail := text[-4000:])
+    if separator is None and 3 * len(found) > tail.strip().count("\n"):
+        separator = found[-1]
     # DuckDB gets a private copy, since it takes a name for a pattern, an archive or an address.
     with TemporaryDirectory() as folder, duckdb.connect(config=_SETTINGS) as connection:
         copy = Path(folder, "table.csv")

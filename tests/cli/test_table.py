@@ -37,6 +37,8 @@ LAYOUTS = {
     "semicolons": each("{};{}"),
     "decimal commas": EUROPEAN,
     "decimal commas under a title": "Umsatz, netto, in Euro\n\n" + EUROPEAN,
+    "decimal commas and no header": EUROPEAN.partition("\n")[2],
+    "decimal commas between tabs": EUROPEAN.partition("\n")[2].replace(";", "\t"),
     "quoted decimal commas": each('{},"{}"').replace(".", ","),
     "spaces": each("{} {}"),
     "aligned": each("  {:>12}   {:>8}"),
@@ -113,8 +115,6 @@ def test_a_comment_can_be_the_header(read, header):
         ("t,y\n" + "1,2\n" * 30_000 + "1,2,3\n", "line 30002 has more cells"),
         (inserted('"2024-03-01,5'), "unclosed quote"),
         ("1 5.5 0.1\n2 0.2\n3 4.5 0.1\n4 4.5 0.1\n", "line 2: .* which value is missing"),
-        ("t;y\n0,5;1,25\n1,5;2,25\n2,5;1,75\n", "give --sep ';'"),
-        (EUROPEAN.partition("\n")[2], "give --sep ';'"),
         ("y\n1,5\n2,5\n3\n4,25\n", "line 2: .* give --sep"),
         (CLEAN.replace("sales", "café").encode("cp1252"), "line 1 is not utf-8 .* --encoding"),
         (CLEAN.encode("utf-16"), "--encoding"),
@@ -132,15 +132,20 @@ def test_a_bad_table_is_refused_with_its_line_or_option(read, text, message):
     [
         (CLEAN.replace("sales", "café").encode("cp1252"), ["--encoding", "cp1252"]),
         (each("{}\t{}").encode("utf-16"), ["--encoding", "utf-16"]),
-        (EUROPEAN.partition("\n")[2], ["--sep", ";"]),
         (EUROPEAN.replace(";", "  "), ["--sep", "space"]),
         (each('"{}" {}'), ["--sep", "space"]),
         (each("{}~{}"), ["--sep", "~"]),
     ],
-    ids=range(6),
+    ids=range(5),
 )
 def test_the_option_that_a_message_names_cures_it(read, text, options):
     assert_frame_equal(read(text, *options), read(CLEAN))
+
+
+@pytest.mark.parametrize("title", ["", "Run 4, cold\n\n"])
+def test_a_decimal_comma_in_every_column_is_no_separator(read, title):
+    clean = "t,y\n0.5,1.25\n1.5,-2.25\n2.5,3\n3.5,1.75\n"
+    assert_frame_equal(read(title + clean.replace(",", ";").replace(".", ",")), read(clean))
 
 
 def test_a_lone_column_keeps_the_places_of_its_missing_values(read):
