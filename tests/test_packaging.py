@@ -28,7 +28,7 @@ def wheel(tmp_path_factory):
 
 
 def test_the_wheel_holds_every_module_and_nothing_else(wheel):
-    expected = {"statespace_gp/py.typed"}
+    expected = {"statespace_gp/py.typed", "statespace_gp/__init__.pyi"}
     for folder, prefix in (("statespace_gp", ""), ("spectral", "statespace_gp/")):
         expected |= {prefix + p.relative_to(ROOT).as_posix() for p in (ROOT / folder).rglob("*.py")}
     with zipfile.ZipFile(wheel) as archive:
