@@ -53,7 +53,7 @@ def arma_kernel(u: Array, p: int, variance: float, step: float = 1.0) -> ARMA:
         rest[j - order : j] += rest[j] * table[order, :order][::-1]
     sigma = math.sqrt(variance * total)
     try:
-        return ARMA(table[p, :p].tolist(), theta[1:].tolist(), sigma, step=step)
+        return ARMA(ar=table[p, :p].tolist(), ma=theta[1:].tolist(), sigma=sigma, step=step)
     except ValueError:  # the coefficients' rounding has put a root on the unit circle
         if not (limit := np.abs(u[:p]).max(initial=0.0) - 0.25) > 0:
             raise

@@ -53,7 +53,7 @@ def find_roots(u: Array, p: int) -> tuple[Array, bool]:
             if (real or root.imag > 0) and abs(root) < 1:
                 table[rows, ZERO], table[rows, ANGLE] = zero, 0.0 if real else cmath.phase(root)
                 table[rows, DEPTH] = math.atanh(root.real if real else abs(root))
-                rows, count = rows + 1, count + 2 - real
+                rows, count = rows + 1, count + (1 if real else 2)
     return table[:rows], count == len(u)
 
 

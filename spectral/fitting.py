@@ -101,10 +101,10 @@ def fit(
 def _read_orders(orders: Any) -> tuple[int, int]:
     if orders is None:
         return MOST_ORDERS
-    pair = np.iterable(orders) and len(orders) == 2
-    if not pair or not all(isinstance(k, Integral) and 0 <= k <= 100 for k in orders):
+    pair = list(orders) if np.iterable(orders) else []
+    if len(pair) != 2 or not all(isinstance(k, Integral) and 0 <= int(k) <= 100 for k in pair):
         raise ValueError(f"max_order must be two integers from 0 to 100, got {orders!r}")
-    return int(orders[0]), int(orders[1])
+    return int(pair[0]), int(pair[1])
 
 
 def _sample(

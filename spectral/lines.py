@@ -119,7 +119,7 @@ class LinedDraws(Draws):
         from scipy.special import ndtr
 
         centre, ends = self.lines[row].freq, np.append(0.0, freq)[:, None]
-        below = sum(ndtr((ends - image) / self._width) for image in (centre, -centre, 1 - centre))
+        below = ndtr((ends - np.array([[centre], [-centre], [1 - centre]])) / self._width).sum(0)
         return self.rest.distribution(row, freq) + (below[1:] - below[0]) @ self.lines[row].powers()
 
     def resonances(self, row: int) -> tuple[Array, Array]:

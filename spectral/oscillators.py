@@ -63,7 +63,7 @@ def _first_rung(log_bend: float, slope: float) -> float:
 
 def _terms(u: Array, laws: int, highest: float) -> list[Term]:
     """Every oscillator, the ladder's among them."""
-    found = np.exp(u[1 + 3 * laws :]).reshape(-1, 3).tolist()
+    found: list[Any] = np.exp(u[1 + 3 * laws :]).reshape(-1, 3).tolist()
     return found + _ladder(u.item(1), u.item(2), u.item(3), highest) if laws else found
 
 

@@ -115,7 +115,7 @@ def _tapered(
         windows = list(signal.windows.dpss(n, width, int(2 * width) - 1))
     # scipy's one-sided estimate halves its two end values, which is right only for summing them.
     size, options = len(windows[0]), {"detrend": False, "return_onesided": False}
-    total = sum(signal.welch(y, window=window, **options)[1] for window in windows)  # type: ignore[call-overload]
+    total: Any = sum(signal.welch(y, window=window, **options)[1] for window in windows)
     return np.fft.rfftfreq(size), 2 * total[: size // 2 + 1] / len(windows)
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..core.problem import Array
 from ..inference.gp import GP
+from ..inference.mixture import mix
 from ..inference.prediction import Prediction
 from ..inputs import TimeUnit, check_count, check_level
 from ..inputs.checks import refuse
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 _AT_ONCE = 512  # frequencies
 _FORECAST_DRAWS, _OTHER_DRAWS = 100, 400
+_MOST_FORECASTS = 10_000_000  # draws times steps
 _RECENT = 2000  # observations from which a forecast starts
 
 
@@ -226,7 +228,7 @@ class SpectralPosterior:
         return find_peaks(freq, self.draws(freq), self._powers, check_level(level), folded)
 
     def forecast(self, horizon: int | TimeUnit) -> Prediction:
-        """Predict the next observations. The variance includes the doubt about the spectrum.
+        """Predict the next observations. The mixture over draws carries the spectrum's doubt.
 
         `horizon` is a number of steps or, with dates, a duration such as ``"5 years"``.
         """
@@ -239,13 +241,12 @@ class SpectralPosterior:
         yerr = None
         if data.variance is not None:
             yerr = np.broadcast_to(np.sqrt(data.variance) / series.sd, series.t.shape)[-_RECENT:]
-        first, second = np.zeros((2, len(ahead)))
-        for draws, row in self._some(_FORECAST_DRAWS):
+        members = []
+        for draws, row in self._some(min(_FORECAST_DRAWS, _MOST_FORECASTS // len(ahead) + 1)):
             mean, variance = draws.predict(row, t, y, yerr, ahead)
-            first, second = first + mean, second + variance + mean**2
-        mean = first / _FORECAST_DRAWS
-        variance = (second / _FORECAST_DRAWS - mean**2).clip(0) * series.sd**2
-        return Prediction(labels, series.mean + series.sd * mean, variance, data.name, data)
+            mean, variance = series.mean + series.sd * mean, variance.clip(0) * series.sd**2
+            members.append(Prediction(labels, mean, variance, data.name, data))
+        return mix(members)
 
     def gp(self) -> GP:
         """The draw whose log spectrum is nearest the median, as a model with its noise and mean."""
@@ -271,7 +272,7 @@ class SpectralPosterior:
         """Draw the median and both kinds of band over the periodogram."""
         from .plots import plot_spectrum
 
-        series, bands = self._series, (self.band(None, level, both) for both in (False, True))
+        series, bands = self._series, (self.band(None, level), self.band(None, level, True))
         freq, values = overview(series)
         raw = freq[1:] / self.step, values[1:] * self.step * series.sd**2
         curve = self.freq, self.density(), *bands

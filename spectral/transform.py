@@ -49,7 +49,8 @@ def _panels(
     function: Callable[[Array], Any], edges: Array, cumulative: bool
 ) -> tuple[Array, Array, Any]:
     """Centres, radii, and the Legendre series (panels, terms, ...) of radius times density."""
-    low, high, found, variance = edges[:-1], edges[1:], [], 0.0
+    low, high, variance = edges[:-1], edges[1:], 0.0
+    found: list[tuple[Array, Array, Any]] = []
     while len(low):
         centres, radii = (low + high) / 2, (high - low) / 2
         x = centres[:, None] + radii[:, None] * _NODES
