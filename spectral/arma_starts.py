@@ -35,8 +35,21 @@ def burg(y: Array, most: int) -> Array:
     return np.arctanh(found[: aic.argmin()])
 
 
+def levinson(R: Array, order: int) -> Array:
+    """The vector u of the autoregression that has these first covariances."""
+    c, error, partial = np.zeros(order), R[0] * (1 + 1e-14), np.zeros(order)
+    for j in range(order):
+        if not abs(k := (R[j + 1] - c[:j] @ R[j:0:-1]) / error) < 1:
+            break
+        c[:j] -= k * c[:j][::-1]
+        c[j], partial[j], error = k, k, error * (1 - k * k)
+    return np.arctanh(partial)
+
+
 def is_predictable(y: Array) -> bool:
     """Whether a recursion gives a standardised series to within rounding. NaN is a gap."""
+    if np.nanstd(y) < 1e-9:
+        return True
     for size in (min(40, len(y) // 3), 6):
         windows = np.lib.stride_tricks.sliding_window_view(y, size)
         if len(windows) > 500:  # an even stride could hide a tone

@@ -172,8 +172,10 @@ def _fit_grid(
 ) -> SpectralPosterior:
     y = _with_floor(series.gridded(), rng)
     lines = find_lines(y) if method == "auto" else Lines.none(len(y))
+    if len(lines.freq):
+        y = _with_floor(lines.subtract(y), rng)
     # The other families too take their missing values from the ARMA models.
-    sampler, weights = ArmaSampler(lines.subtract(y), orders, rng), {method: 1.0}
+    sampler, weights = ArmaSampler(y, orders, rng), {method: 1.0}
     smooth = [SmoothFit(target.series) for target in sampler.completions if method != "arma"]
     if method == "auto":
         laws = [PowerLawFit(with_bins(target), sampler.points) for target in sampler.completions]

@@ -20,11 +20,14 @@ from ..core.problem import Array
 from ..inference.gp import GP
 from .arma_chain import Target
 from .arma_likelihood import evaluate
+from .arma_starts import levinson
 from .atlas import Point
 from .draws import Draws
+from .quadrature import cumulative
 from .whittle import approximate
 
 _TERMS = (0, 1, 2, 4, 8)  # cosines, whose coefficients have prior sds of 1 / k
+_LAGS = 48
 _SLOPE = (1.0, 1.5)  # a normal prior
 
 
@@ -61,7 +64,8 @@ class PowerLawFit:
     Attributes
     ----------
     log_evidence : float
-        On the scale of the exact likelihood, by its difference from Whittle's for those models.
+        On the scale of the exact likelihood, by its difference from Whittle's for those models or
+        for an autoregression like the law. Either can mislead, so the lower counts.
     """
 
     def __init__(self, target: Target, near: Sequence[Point]) -> None:
@@ -72,12 +76,28 @@ class PowerLawFit:
         self.modes = [self._climb(law, terms) for law, terms in product(range(2), _TERMS)]
         heights, half = np.array([mode[0] for mode in self.modes]), self.counts.sum() / 2
         self.weights = np.exp(heights - logsumexp(heights))
-        errors = [
+        models = [(u := self._autoregression(), len(u)), *near]
+        own, *others = (
             evaluate(target.series, *model).log_likelihood - approximate(target.bins, *model)
-            for model in near
-        ]
-        constant = np.median(errors) - math.lgamma(half) - half * math.log(2)
+            for model in models
+        )
+        constant = min(own, np.median(others)) - math.lgamma(half) - half * math.log(2)
         self.log_evidence = float(logsumexp(heights) - math.log(len(heights)) + constant)
+
+    def _autoregression(self) -> Array:
+        """The vector u of one that is close to the most probable spectrum."""
+        (_, used, mode, _), lags = self.modes[self.weights.argmax()], min(self.size // 2, _LAGS)
+
+        def waves(freq: Array) -> Array:
+            logs = mode @ _basis(math.tau * freq, self.size)[used]
+            return np.exp(logs - logs.max())[:, None] * np.cos(
+                math.tau * np.outer(freq, range(lags + 1))
+            )
+
+        edges = np.linspace(0, 0.5, lags)
+        return levinson(
+            cumulative(waves, np.zeros(1), np.array([0.1 / self.size]), edges)[-1], lags
+        )
 
     def _climb(self, law: int, terms: int) -> tuple[float, list[int], Array, Array]:
         """One model's log evidence, its rows of the basis, its mode and its covariance."""

@@ -23,7 +23,7 @@ from ..core.problem import Array
 from ..inference.gp import GP
 from .arma import arma_kernel
 from .arma_likelihood import Complete, evaluate
-from .arma_starts import burg
+from .arma_starts import burg, levinson
 from .draws import Draws
 from .whittle import ordinates
 
@@ -37,17 +37,6 @@ _MOST_LAGS = 48  # of the autoregression that stands for a draw in a GP
 def _covariances(cepstrum: Array) -> Array:
     log_density = np.fft.rfft(cepstrum, 16 * len(cepstrum)).real
     return np.fft.irfft(np.exp(log_density) / 2)[: len(log_density)]
-
-
-def _levinson(R: Array, order: int) -> Array:
-    """The vector u of the autoregression that has these first covariances."""
-    c, error, partial = np.zeros(order), R[0] * (1 + 1e-14), np.zeros(order)
-    for j in range(order):
-        if not abs(k := (R[j + 1] - c[:j] @ R[j:0:-1]) / error) < 1:
-            break
-        c[:j] -= k * c[:j][::-1]
-        c[j], partial[j], error = k, k, error * (1 - k * k)
-    return np.arctanh(partial)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +78,7 @@ class SmoothDraws(Draws):
     def model(self, row: int, step: float, sd: float) -> GP:
         """The shortest autoregression that data of this length could not tell from the draw."""
         R = _covariances(self.cepstra[row])
-        u = _levinson(R, _MOST_LAGS)
+        u = levinson(R, _MOST_LAGS)
         u = u[np.cumsum(u[::-1] ** 2)[::-1] > 1 / self.size]
         kernel = arma_kernel(u, len(u), R[0] * sd**2 / np.prod(np.cosh(u) ** 2), step)
         return GP(kernel, noise=0.0, mean=float(self.means[row] * sd))
@@ -139,7 +128,7 @@ class SmoothFit:
         mode = self.modes[self.weights.argmax()]
         log_f, half = idct(mode, norm="ortho") * math.sqrt(self.bins), self.shape.sum()
         whittle = math.lgamma(half) - half * math.log(self.power @ np.exp(-log_f))
-        u = _levinson(_covariances(math.sqrt(2) * mode), self.bins)
+        u = levinson(_covariances(math.sqrt(2) * mode), self.bins)
         return evaluate(series, u, len(u)).log_likelihood - whittle + log_f @ self.shape
 
     def _height(self, c: Array, precision: Array) -> tuple[Array, Array]:

@@ -110,6 +110,12 @@ def test_the_evidence_for_power_laws_is_the_integral_of_whittles_likelihood():
     assert height == pytest.approx(logsumexp(terms) - np.log(4000), abs=0.08)
 
 
+@pytest.mark.filterwarnings("ignore:the chains mixed slowly")
+def test_a_cycle_that_is_barely_repeated_is_no_power_law():
+    posterior = spectral.fit(np.sin(np.arange(15)) + 0.01 * NOISE[:15])
+    assert posterior.peaks()[0].period == pytest.approx(2 * np.pi, rel=0.02)
+
+
 def test_the_sunspot_cycle_lasts_about_eleven_years():
     data = sunspots.load_pandas().data
     peak = spectral.fit(data["YEAR"], data["SUNACTIVITY"]).peaks()[0]
