@@ -76,7 +76,8 @@ def test_mcmc_predicts_and_replicates_on_the_data_s_scale(likelihood, y):
     assert list(chains.components(draws=2)) == list(fit.components())
     seen = chains.data.y
     replicates = chains.posterior_predictive(30, rng=0)
-    assert stats.spearmanr(replicates.draws.mean(axis=0), seen).statistic > 0.8
+    centre = np.median if likelihood.noisy else np.mean  # these tails are nearly Cauchy's
+    assert stats.spearmanr(centre(replicates.draws, axis=0), seen).statistic > 0.8
     assert gp.prior_predictive(T, y, size=3, rng=0).draws.shape == (3, 40)
     assert all(prior is not None for prior in chains.priors.values())
 
