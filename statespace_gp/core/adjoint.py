@@ -8,7 +8,7 @@ Smoothing is the same recursion with C = I and the term r r' left out (`coupling
 smoothed state then has mean M + P R and covariance P + P B P.
 """
 
-from .algebra import add_row, add_small_product, dot, transform, unfold
+from .algebra import add_row, add_upper_product, block_product, copy_upper, dot, transform, unfold
 from .feed import Chunk
 from .filter import record
 from .jit import inlined, loop
@@ -92,21 +92,21 @@ def _undo_predict(
     """
     own, stop, column = slice(start, start + size), start + size, spare[3, :]
     above, beside = adjoint[:start, own].T, adjoint[own, stop:]
-    A, moved, bar = local(spare[4, :], size, size), local(spare[0, :], size, size), bars[first:]
+    A, B = local(spare[4, :], size, size), local(spare[2, :], size, size)
+    moved, bar = local(spare[0, :], size, size), bars[first:]
     A[:, :] = reshape(pairs[first:], size, size)
-    unfold(adjoint[own, own], moved)
+    unfold(adjoint[own, own], B)
     for i in range(size if before.rows else 0):
         for j in range(size):
-            bar[(size + i) * size + j] = 0.5 * moved[i, j]
-    transform(A.T, moved, moved, column)
-    for i in range(size):
-        for j in range(i, size):
-            adjoint[start + i, start + j] = dot(moved[i, :], A[:, j])
+            bar[(size + i) * size + j] = 0.5 * B[i, j]
+    block_product(moved, A.T, B)
+    B[:, :] = -0.0
+    add_upper_product(B, moved, A)
+    copy_upper(B, adjoint[own, own])
     if before.rows:
         A_bar, P = local(spare[1, :], size, size), local(spare[2, :], size, size)
         unfold(before[own, own], P)
-        A_bar[:, :] = -0.0
-        add_small_product(A_bar, moved.T, P)
+        block_product(A_bar, moved.T, P)
         _add_outer(A_bar, above, after[own, :])
         _add_outer(A_bar, beside, before[own, stop:])
         reshape(bar, size, size)[:, :] = A_bar
@@ -118,8 +118,8 @@ def _undo_predict(
 def _read(
     readout: Matrix, weights: Matrix, entry: Matrix, adjoint: Matrix, out: Matrix, spare: Matrix
 ) -> None:
-    """Fill `out` with a readout's smoothed means and variance, its filtered variance, and the
-    variance that the point removed from it."""
+    """Fill `out` with a readout's smoothed means and variance; and, to judge their accuracy, its
+    filtered variance, what the point removed from that, and the size of the terms in P B P."""
     d, columns = adjoint.rows, adjoint.cols - adjoint.rows
     row, own = spare[0, : d + columns], spare[1, :d]
     row[:] = 0.0
@@ -131,9 +131,11 @@ def _read(
         out[c] = row[d + c] + dot(row[:d], adjoint[:, d + c])
     variance, shared = dot(own, row), dot(own, entry[d, :])
     out[columns + 1], out[columns + 2] = variance, shared * shared * entry[d + 1, 0]
+    bulk = 0.0
     for i in range(d):
-        variance += row[i] * (row[i] * adjoint[i, i] + 2.0 * dot(row[:i], adjoint[:, i]))
-    out[columns] = variance
+        bulk -= row[i] * row[i] * adjoint[i, i]
+        variance += 2.0 * row[i] * dot(row[:i], adjoint[:, i])
+    out[columns], out[columns + 3] = variance - bulk, bulk
 
 
 @specialised
@@ -152,11 +154,11 @@ def _retreat(
     d, columns, size = layout.states, layout.columns, layout.states + layout.columns
     smoothing = not layout.block and readouts.rows > 0
     adjoint, weights = held(layout, carried[:d, :size]), weights[:columns, :columns]
-    for i in range(d if layout.block else 0):
-        adjoint[i, i:] = carried[i, i:]
+    if layout.block:
+        copy_upper(carried[:d, :size], adjoint)
     for k in range(count - 1, -1, -1):
         before, after = record(history, k, d, size), record(history, k + 1, d, size)
-        out = reshape(estimates[:, k], readouts.rows, columns + 3)
+        out = reshape(estimates[:, k], readouts.rows, columns + 4)
         for r in range(readouts.rows if smoothing else 0):
             _read(readouts[r, :], chunk.weights[:, k], after, adjoint, out[r, :], spare)
         if estimates.rows and not smoothing:
@@ -164,8 +166,8 @@ def _retreat(
         coupling, needed = (0.0, before[:0, :]) if smoothing else (1.0, before[:d, :])
         _undo_update(layout, chunk.loading[:, k], after, weights, coupling, adjoint, bar, k, spare)
         _undo_predict(layout, chunk.table[:, k], bar.table[:, k], adjoint, needed, after, spare)
-    for i in range(d if layout.block else 0):
-        carried[i, i:size] = adjoint[i, i:]
+    if layout.block:
+        copy_upper(adjoint, carried)
 
 
 @loop

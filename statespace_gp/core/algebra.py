@@ -2,7 +2,7 @@
 
 import math
 
-from .jit import inlined, loop
+from .jit import MOST_UNROLLED, inlined, loop, unrolled
 from .matrix import Matrix, local
 
 ROUNDING = 2.0**-53
@@ -39,6 +39,13 @@ def unfold(upper: Matrix, out: Matrix) -> None:
 
 
 @inlined
+def copy_upper(upper: Matrix, out: Matrix) -> None:
+    for i in range(upper.rows):
+        for j in range(i, upper.cols):
+            out[i, j] = upper[i, j]
+
+
+@inlined
 def add_row(out: Matrix, scale: float, upper: Matrix, i: int) -> None:
     """out += scale times row i of the symmetric matrix that has this upper triangle."""
     for j in range(i):
@@ -48,35 +55,66 @@ def add_row(out: Matrix, scale: float, upper: Matrix, i: int) -> None:
 
 
 @inlined
-def add_small_product(out: Matrix, a: Matrix, b: Matrix) -> None:
-    """out += a b, for use where the sizes are unrolled."""
+def _add_plain_product(out: Matrix, scale: float, a: Matrix, b: Matrix) -> None:
     for i in range(out.rows):
         for j in range(out.cols):
             total = out[i, j]
             for k in range(a.cols):
-                total += a[i, k] * b[k, j]
+                total += scale * a[i, k] * b[k, j]
             out[i, j] = total
 
 
 @loop
-def add_product(out: Matrix, scale: float, a: Matrix, b: Matrix) -> None:
-    """out += scale a b, in 2 x 2 tiles. An odd last row or column fills its tile twice."""
-    for i in range(0, out.rows, 2):
-        p = min(i + 1, out.rows - 1)
-        for j in range(0, out.cols, 2):
-            q = min(j + 1, out.cols - 1)
-            ij = iq = pj = pq = 0.0
+def _add_tiled_product(out: Matrix, scale: float, a: Matrix, b: Matrix) -> None:
+    """Sum each 3 x 3 tile in registers. The last ones overlap those before them."""
+    tile = local(out, 3, 3)
+    for top in range(0, out.rows, 3):
+        for left in range(0, out.cols, 3):
+            p, q = min(top, out.rows - 3), min(left, out.cols - 3)
+            tile[:, :] = 0.0
             for k in range(a.cols):
-                ij += a[i, k] * b[k, j]
-                iq += a[i, k] * b[k, q]
-                pj += a[p, k] * b[k, j]
-                pq += a[p, k] * b[k, q]
-            out[i, j], out[i, q], out[p, j], out[p, q] = (
-                out[i, j] + scale * ij,
-                out[i, q] + scale * iq,
-                out[p, j] + scale * pj,
-                out[p, q] + scale * pq,
-            )
+                for i in range(3):
+                    for j in range(3):
+                        tile[i, j] += a[p + i, k] * b[k, q + j]
+            for i in range(3):
+                for j in range(3):
+                    if p + i >= top and q + j >= left:
+                        out[p + i, q + j] += scale * tile[i, j]
+
+
+@loop
+def add_product(out: Matrix, scale: float, a: Matrix, b: Matrix) -> None:
+    """out += scale a b"""
+    if min(out.rows, out.cols) < 3 or a.cols < 2:
+        _add_plain_product(out, scale, a, b)
+    else:
+        _add_tiled_product(out, scale, a, b)
+
+
+@inlined
+def add_block_product(out: Matrix, scale: float, a: Matrix, b: Matrix) -> None:
+    """The same, for square matrices in an `unrolled` step."""
+    if out.rows <= MOST_UNROLLED:
+        _add_plain_product(out, scale, a, b)
+    else:
+        _add_tiled_product(out, scale, a, b)
+
+
+@inlined
+def block_product(out: Matrix, a: Matrix, b: Matrix) -> None:
+    out[:, :] = -0.0
+    add_block_product(out, 1.0, a, b)
+
+
+@inlined
+def add_upper_product(out: Matrix, a: Matrix, b: Matrix) -> None:
+    """The same again for a symmetric product. What is below the diagonal is left undefined."""
+    if out.rows <= MOST_UNROLLED:
+        for i in range(out.rows):
+            _add_plain_product(out[i : i + 1, i:], 1.0, a[i:, :], b[:, i:])
+        return
+    for top in range(0, out.rows, 3):
+        add_product(out[top : min(top + 3, out.rows), top:], 1.0, a[top:, :], b[:, top:])
 
 
 @loop
@@ -122,20 +160,15 @@ def solve(system: Matrix) -> float:
     return log_determinant
 
 
-@loop
-def factorise(covariance: Matrix, factor: Matrix, pivots: Matrix) -> int:
-    """Find L with L L' = covariance, which may be singular or graded; return its rank.
-
-    This is Cholesky's method, taking next the variable that is least explained so far.
-    """
-    size = covariance.rows
-    factor[:, :] = 0.0
+@unrolled
+def factorise_block(size: int, covariance: Matrix, factor: Matrix, pivots: Matrix) -> int:
+    factor[:size, :size] = 0.0
     for rank in range(size):
         pivot, share, variance = -1, 8 * ROUNDING, 0.0
         for i in range(size):
             left = covariance[i, i] - dot(factor[i, :rank], factor[i, :rank])
             if left > share * covariance[i, i]:
-                pivot, share, variance = i, left / covariance[i, i], left
+                pivot, share, variance = i, left / covariance[i, i] if rank else 1.0, left
         if pivot < 0:
             return rank
         pivots[rank] = pivot
@@ -144,6 +177,15 @@ def factorise(covariance: Matrix, factor: Matrix, pivots: Matrix) -> int:
             explained = dot(factor[i, :rank], factor[pivot, :rank])
             factor[i, rank] = (covariance[i, pivot] - explained) * inverse
     return size
+
+
+@loop
+def factorise(covariance: Matrix, factor: Matrix, pivots: Matrix) -> int:
+    """Find L with L L' = covariance, which may be singular or graded; return its rank.
+
+    This is Cholesky's method, taking next the variable that is least explained so far.
+    """
+    return factorise_block(covariance.rows, covariance, factor, pivots)
 
 
 @loop

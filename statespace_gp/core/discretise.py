@@ -10,10 +10,11 @@ Everything here is in lanes, and works on a *tile* of columns at a time.
 """
 
 import math
+from functools import partial
 
-from .algebra import add, add_diagonal, add_small_product, dot
+from .algebra import add, add_block_product, add_diagonal, add_upper_product, dot
 from .expansion import Expansion
-from .jit import inlined, loop, unrolled
+from .jit import MOST_UNROLLED, inlined, loop, unrolled
 from .lanes import largest
 from .matrix import Matrix, local, packed, reshape, view
 from .problem import Model
@@ -32,11 +33,16 @@ def _halve(steps: Matrix, reach: float) -> tuple[int, float]:
 
 
 @loop
-def _sum_series(series: Matrix, steps: Matrix, factor: float, out: Matrix) -> None:
+def _sum_series(series: Matrix, twins: Matrix, steps: Matrix, factor: float, out: Matrix) -> None:
     """Horner's rule, for each entry at each step of a tile."""
     series, out = packed(series), packed(out)
     w, x, y, z = factor * steps[0], factor * steps[1], factor * steps[2], factor * steps[3]
     for entry in range(series.cols):
+        twin, sign = int(twins[0, entry]), twins[1, entry]
+        if twin < entry:
+            for column in range(TILE):
+                out[entry, column] = sign * out[twin, column]
+            continue
         a = b = c = d = series[series.rows - 1, entry]
         for k in range(series.rows - 2, -1, -1):
             term = series[k, entry]
@@ -70,7 +76,7 @@ def _double(E: Matrix, spare: Matrix) -> None:
     once = local(spare, E.rows, E.rows)
     once[:, :] = E
     add(E, 1.0, once)
-    add_small_product(E, once, once)
+    add_block_product(E, 1.0, once, once)
 
 
 @inlined
@@ -78,17 +84,17 @@ def _undo_double(E: Matrix, A_bar: Matrix, spare: Matrix) -> None:
     later = local(spare, E.rows, E.rows)
     later[:, :] = A_bar
     add(A_bar, 1.0, later)
-    add_small_product(A_bar, later, E.T)
-    add_small_product(A_bar, E.T, later)
+    add_block_product(A_bar, 1.0, later, E.T)
+    add_block_product(A_bar, 1.0, E.T, later)
 
 
 @loop
 def _double_pair(pair: Matrix, spare: Matrix) -> None:
     E, Q, moved = pair[: pair.cols, :], pair[pair.cols :, :], reshape(spare, pair.cols, pair.cols)
     moved[:, :] = Q
-    add_small_product(moved, E, Q)
+    add_block_product(moved, 1.0, E, Q)
     add(Q, 1.0, moved)
-    add_small_product(Q, moved, E.T)
+    add_block_product(Q, 1.0, moved, E.T)
     _double(E, spare)
 
 
@@ -106,27 +112,28 @@ def _undo_doublings(pair: Matrix, bar: Matrix, doublings: int, spare: Matrix) ->
         _undo_double(A, A_bar, spare[0, :])
         add_diagonal(A, 1.0)
         carried[:, :] = 0.0
-        add_small_product(carried, Q_bar, A)
-        add_small_product(Q_bar, A.T, carried)
+        add_block_product(carried, 1.0, Q_bar, A)
+        add_block_product(Q_bar, 1.0, A.T, carried)
         add(carried, 1.0, carried)
-        add_small_product(A_bar, carried, Q)
+        add_block_product(A_bar, 1.0, carried, Q)
 
 
-@unrolled
+@partial(unrolled, most=MOST_UNROLLED)
 def _finish_brief(size: int, doublings: int, damped: float, tile: Matrix, spare: Matrix) -> None:
     """Double E, and replace it by the pair."""
-    E = local(spare[0, :], size, size)
+    E, Q = local(spare[0, :], size, size), local(spare[2, :], size, size)
     for g in range(tile.cols):
         pair = reshape(tile[:, g], 2 * size, size)
         E[:, :] = pair
         for _ in range(doublings):
             _double(E, spare[1, :])
         for i in range(size):
+            for j in range(size):
+                Q[i, j] = E[i, j] + E[j, i]
+        add_upper_product(Q, E, E.T)
+        for i in range(size):
             for j in range(i, size):
-                total = E[i, j] + E[j, i]
-                for k in range(size):
-                    total += E[i, k] * E[j, k]
-                pair[size + i, j] = pair[size + j, i] = -damped * total
+                pair[size + i, j] = pair[size + j, i] = -damped * Q[i, j]
         add_diagonal(E, 1.0)
         pair[:size, :] = E
 
@@ -138,14 +145,15 @@ def discretise(model: Model, expansion: Expansion, steps: Matrix, table: Matrix)
     for b in range(model.spacing.size):
         size = model.edges[b + 1] - model.edges[b]
         for_E, for_Q = _own(expansion.coefficients, expansion, b, first, size * size)
+        E_twins, Q_twins = expansion.twins[:, first:], expansion.twins[:, first + size * size :]
         for g in range(0, steps.cols, TILE):
             tile = packed(table)[first:, g : g + TILE]
             doublings, factor = _halve(steps[g:], expansion.reach[b])
-            _sum_series(for_E, steps[g:], factor, tile)
+            _sum_series(for_E, E_twins, steps[g:], factor, tile)
             if for_Q.rows == 0:
                 _finish_brief(size, doublings, expansion.damped[b], tile, spare)
                 continue
-            _sum_series(for_Q, steps[g:], factor, tile[size * size :, :])
+            _sum_series(for_Q, Q_twins, steps[g:], factor, tile[size * size :, :])
             for column in range(TILE):
                 pair = reshape(tile[:, column], 2 * size, size)
                 for _ in range(doublings):
@@ -158,9 +166,8 @@ def discretise(model: Model, expansion: Expansion, steps: Matrix, table: Matrix)
 def _undo_brief_noise(size: int, damped: float, pair: Matrix, bar: Matrix, A_bar: Matrix) -> None:
     """Fill `A_bar` with the whole gradient for A, where Q = I - A A'."""
     A, Q_bar = reshape(pair, size, size), reshape(bar[size * size :], size, size)
-    for i in range(size):
-        for j in range(size):
-            A_bar[i, j] = bar[i * size + j] - 2.0 * damped * dot(Q_bar[i, :], A[:, j])
+    A_bar[:, :] = reshape(bar, size, size)
+    add_block_product(A_bar, -2.0 * damped, Q_bar, A)
 
 
 @unrolled
@@ -168,15 +175,13 @@ def _scaling_gradient(
     size: int, F: Matrix, damped: float, steps: Matrix, table: Matrix, slope: Matrix, spare: Matrix
 ) -> float:
     """The gradient for log |F|, with respect to which A has the derivative F A dt."""
-    A_bar, total = local(spare[0, :], size, size), 0.0
+    A_bar, F_bar = local(spare[0, :], size, size), local(spare[1, :], size, size)
+    F_bar[:, :], total = 0.0, 0.0
     for g in range(steps.cols):
         _undo_brief_noise(size, damped, table[:, g], slope[:, g], A_bar)
-        A, change = reshape(table[:, g], size, size), 0.0
-        for i in range(size):
-            for j in range(size):
-                if F[i, j] != 0.0:
-                    change += F[i, j] * dot(A_bar[i, :], A[j, :])
-        total += steps[g] * change
+        add_block_product(F_bar, steps[g], A_bar, reshape(table[:, g], size, size).T)
+    for i in range(size):
+        total += dot(F_bar[i, :], F[i, :])
     return total
 
 
@@ -218,6 +223,7 @@ def discretise_adjoint(
         count, scaled = size * size, expansion.scaled[b] > 0.0
         for_E, for_Q = _own(expansion.coefficients, expansion, b, first, count)
         E_out, Q_out = _own(out, expansion, b, first, count)
+        E_twins, Q_twins = expansion.twins[:, first:], expansion.twins[:, first + count :]
         if scaled:
             F, own = view(model.values)[start:, start:], (table[first:, :], slope[first:, :])
             E_out[0, 0] += _scaling_gradient(size, F, expansion.damped[b], steps, *own, spare)
@@ -225,11 +231,12 @@ def discretise_adjoint(
             tile, bars = table[first:, g : g + TILE], slope[first:, g : g + TILE]
             doublings, factor = _halve(steps[g:], expansion.reach[b])
             if doublings:
-                _sum_series(for_Q if for_Q.rows else for_E, steps[g:], factor, tile[count:, :])
+                series = (for_Q, Q_twins) if for_Q.rows else (for_E, E_twins)
+                _sum_series(*series, steps[g:], factor, tile[count:, :])
             if for_Q.rows == 0:
                 _undo_brief(size, doublings, tile, bars, spare)
             elif doublings:
-                _sum_series(for_E, steps[g:], factor, tile)
+                _sum_series(for_E, E_twins, steps[g:], factor, tile)
                 for column in range(TILE):
                     pair, bar = tile[:, column], bars[:, column]
                     pairs = reshape(pair, 2 * size, size), reshape(bar, 2 * size, size)

@@ -155,6 +155,6 @@ class Frozen:
 def _plain(fields: Any) -> Any:
     """The same named tuple, with contiguous and writable arrays."""
     return fields._make(
-        np.require(field, requirements="CWE") if isinstance(field, np.ndarray) else field
+        np.require(field, requirements=["C", "W", "E"]) if isinstance(field, np.ndarray) else field
         for field in fields
     )

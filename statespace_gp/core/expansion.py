@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .algebra import ROUNDING, add, add_diagonal, add_small_product, product, transform
+from .algebra import ROUNDING, add, add_block_product, add_diagonal, block_product, product
 from .jit import inlined, loop, unrolled
 from .lanes import WIDTH, lane_sum
 from .matrix import Matrix, empty, local, reshape, view, wide
@@ -47,6 +47,7 @@ class Expansion(NamedTuple):
     coefficients: Matrix  # the same after economising
     lengths: Matrix  # (2, blocks) of Taylor's series for E and for Q; 0 for Q if brief
     terms: Matrix  # the same after economising
+    twins: Matrix  # (2, table rows) each entry of E or Q is the one at this index times this sign
     reach: Matrix  # for each block; NaN if it is invalid, or its steps cannot be resolved
     damped: Matrix  # for each block, 0 if F has no trace, or else 1
     scaled: Matrix  # for each block, 1 if it is brief and its only gradient is that for log |F|
@@ -132,10 +133,26 @@ def _taylor(
                 converged &= abs(value) <= ROUNDING * sums[i * size + j]
         if converged:
             return max(k, 1)
-        transform(F[:size, :size], term, term, spare[2, :])
+        block_product(term, F[:size, :size], reshape(out[k, :], size, size))
         if noise:
             _symmetrise(term)
     return out.rows
+
+
+@loop
+def _find_twins(size: int, series: Matrix, sums: Matrix, twins: Matrix) -> None:
+    """Note the entries that need no sum: zeros, and those that mirror one above the diagonal."""
+    for i in range(size):
+        for j in range(size):
+            entry, mirror = i * size + j, j * size + i
+            twins[0, entry], twins[1, entry] = entry if sums[entry] else 0, 0.0
+            scale, same, opposite = 0.0, j < i, j < i
+            for k in range(series.rows if j < i else 0):
+                scale += 8 * ROUNDING * abs(series[k, entry])
+                same &= abs(series[k, entry] - series[k, mirror]) <= scale
+                opposite &= abs(series[k, entry] + series[k, mirror]) <= scale
+            if same or opposite:
+                twins[0, entry], twins[1, entry] = mirror, 1.0 if same else -1.0
 
 
 @loop
@@ -157,10 +174,10 @@ def _economise(series: Matrix, sums: Matrix) -> int:
 def expand(pool: Pool, model: Model, longest: float, exact: bool) -> Expansion:
     """The series for steps up to `longest`. If `exact`, no block is brief."""
     drift, diffusion, initial = split(view(model.values))[:3]
-    rows = empty(pool, 10 + 2 * _MOST_TERMS, table_rows(model))
+    rows = empty(pool, 12 + 2 * _MOST_TERMS, table_rows(model))
     lengths, terms, spare = rows[:2, :], rows[2:4, :], rows[4:7, :]
-    reach, damped, scaled = rows[7, :], rows[8, :], rows[9, :]
-    taylor, coefficients = rows[10 : 10 + _MOST_TERMS, :], rows[10 + _MOST_TERMS :, :]
+    reach, damped, scaled, twins = rows[7, :], rows[8, :], rows[9, :], rows[10:12, :]
+    taylor, coefficients = rows[12 : 12 + _MOST_TERMS, :], rows[12 + _MOST_TERMS :, :]
     first = widest = doublings = 0
     for b in range(model.spacing.size):
         states = slice(model.edges[b], model.edges[b + 1])
@@ -184,12 +201,15 @@ def expand(pool: Pool, model: Model, longest: float, exact: bool) -> Expansion:
             series = taylor[: 1 if model.spacing[b] > 0.0 else _MOST_TERMS, own]
             length = _taylor(F.rows, F, W if half else F, reach[b], half == 1, series, spare)
             coefficients[:length, own] = series
+            _find_twins(F.rows, series[:length, :], spare, twins[:, own])
             lengths[half, b] = length
             terms[half, b] = _economise(coefficients[:length, own], spare) if brief else length
         doublings = max(doublings, math.frexp(longest / reach[b])[1])
         first, widest = first + 2 * count, max(widest, 2 * count)
     lanes = wide(empty(pool, doublings + 4, widest * WIDTH))
-    return Expansion(taylor, coefficients, lengths, terms, reach, damped, scaled, spare, lanes)
+    return Expansion(
+        taylor, coefficients, lengths, terms, twins, reach, damped, scaled, spare, lanes
+    )
 
 
 @unrolled
@@ -206,6 +226,7 @@ def _taylor_adjoint(
 ) -> None:
     """Add to the gradients for F and for the first term's matrix, given that for the series."""
     bar, total = local(spare[0, :], size, size), local(spare[1, :], size, size)
+    later = local(spare[2, :], size, size)
     bar[:, :] = total[:, :] = 0.0
     for k in range(series.rows - 1, -1, -1):
         scale = reach / (k + 1)
@@ -214,8 +235,9 @@ def _taylor_adjoint(
         if k > 0:
             if noise:
                 _symmetrise(bar)
-            add_small_product(total, bar, reshape(series[k - 1, :], size, size).T)
-            transform(F[:size, :size].T, bar, bar, spare[2, :])
+            add_block_product(total, 1.0, bar, reshape(series[k - 1, :], size, size).T)
+            later[:, :] = bar
+            block_product(bar, F[:size, :size].T, later)
     add(F_bar[:size, :size], 1.0, total)
     add(first_bar[:size, :size], 1.0, bar)
 

@@ -92,10 +92,15 @@ def make_feed(pool: Pool, model: Model, series: Series, slots: int, exact: bool 
 def _gather(feed: Feed, source: Matrix, padding: float, out: Matrix) -> None:
     """Copy each point's entry of the source to its slot."""
     out, point, n = packed(out), packed(feed.point), feed.series.values.shape[0]
+    across = point[1] - point[0]
     for g in range(0, out.cols, WIDTH):
-        for slot in range(WIDTH):
-            k = point[g + slot]
-            out[g + slot] = source[k] if k < n else padding
+        first = point[g]
+        if point[g + WIDTH - 1] < n:
+            for j in range(WIDTH):
+                out[g + j] = source[first + j * across]
+        else:
+            for slot in range(g, g + WIDTH):
+                out[slot] = source[point[slot]] if point[slot] < n else padding
 
 
 @loop
@@ -180,7 +185,7 @@ def _reset_states(feed: Feed, table: Matrix, slots: int) -> None:
 @inlined
 def _step_index(feed: Feed, slot: int) -> int:
     index, k = feed.series.step_index, feed.point[slot]
-    return np.intp(index[np.uintp(k)]) if k < index.size else 0
+    return int(np.intp(index[np.uintp(k)])) if k < index.size else 0
 
 
 @loop

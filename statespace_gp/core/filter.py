@@ -11,7 +11,7 @@ With w = [P h, -v], observing a point subtracts w w' / s from the whole of it.
 import math
 from typing import NamedTuple
 
-from .algebra import add_row, transform, unfold
+from .algebra import add_row, add_upper_product, block_product, copy_upper, transform, unfold
 from .feed import Chunk
 from .jit import inlined, loop
 from .lanes import any_above, lane, lane_count, largest
@@ -34,17 +34,14 @@ def predict(
 ) -> None:
     """P = A P A' + Q and M = A M. Below its diagonal blocks, `after` is left with P A'."""
     own, later, d = slice(start, start + size), slice(start + size, before.rows), before.rows
-    A, Q = local(spare[0, :], size, size), reshape(pairs[first + size * size :], size, size)
-    moved, column = local(spare[1, :], size, size), spare[2, :]
+    A, P = local(spare[0, :], size, size), local(spare[1, :], size, size)
+    moved, column = local(spare[2, :], size, size), spare[3, :]
     A[:, :] = reshape(pairs[first:], size, size)
-    unfold(before[own, own], moved)
-    transform(A, moved, moved, column)
-    for i in range(size):
-        for j in range(i, size):
-            total = Q[i, j]
-            for k in range(size):
-                total += moved[i, k] * A[j, k]
-            after[start + i, start + j] = total
+    unfold(before[own, own], P)
+    block_product(moved, A, P)
+    copy_upper(reshape(pairs[first + size * size :], size, size), P)
+    add_upper_product(P, moved, A.T)
+    copy_upper(P, after[own, own])
     transform(A, before[own, d:], after[own, d:], column)
     transform(A, before[own, later], after[later, own].T, column)
     transform(A, after[own, :start], after[:start, own].T, column)
@@ -99,8 +96,8 @@ def _advance(
     log_determinant, factors, widest, sharpest = 0.0, 1.0, 0.0, 0.0
     size, stride = history.cols // (d + 2), 1 if history.rows > 1 else 0
     entry = held(layout, record(history, 0, d, size)[:, :used])
-    for i in range(d if layout.block else 0):
-        entry[i, i:] = record(history, 0, d, size)[i, i:]
+    if layout.block:
+        copy_upper(record(history, 0, d, size)[:d, :used], entry)
     for k in range(count):
         before, kept = entry[:d, :], record(history, (k + 1) * stride, d, size)[:, :used]
         entry = entry if layout.block else kept

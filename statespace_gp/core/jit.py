@@ -1,21 +1,19 @@
 """How the core is compiled: the same options everywhere, and a cache that cannot go stale."""
 
+import gc
 import hashlib
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from llvmlite.binding import FunctionPassManager, ModulePassManager
 from numba import njit
 from numba.core import event
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
 from numba.core.types import unliteral
+
+from .pipeline import EntryCompiler, InternalCompiler
 
 # Numba checks only a cached function's own file, so an edited callee would go unnoticed.
 _SOURCE = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
@@ -23,68 +21,15 @@ _VERSION = hashlib.sha256(_SOURCE).hexdigest()[:12]
 
 _OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
 
+MOST_UNROLLED = 4  # the size of a block
+
 Function = Callable[..., Any]
 
 
-def _keep_loops_plain(module: ir.Module) -> None:
-    """Stop LLVM preparing for long loops. Ours are short, so that only slows them, and itself."""
-    hints = ["llvm.loop.unroll.runtime.disable"], ["llvm.loop.isvectorized", ir.IntType(32)(1)]
-    operands = [module.add_metadata(hint) for hint in hints]
-    plain = ir.MDValue(module, [], str(len(module.metadata)))
-    plain.operands = (plain, *operands)
-    for function in module.functions:
-        passed = set()
-        for block in function.blocks:
-            passed.add(id(block))
-            if block.terminator and passed.intersection(map(id, block.terminator.operands)):
-                block.terminator.set_metadata("llvm.loop", plain)
-
-
-class _Unfinished(JITCodeLibrary):
-    """LLVM code that is left for its caller to optimise and assemble.
-
-    Numba would do both again at every level of calls, which triples the time to compile.
-    """
-
-    codegen = SimpleNamespace(set_env=lambda *_: None)  # there is no machine code to patch
-
-    def add_ir_module(self, module: ir.Module) -> None:
-        _keep_loops_plain(module)
-        super().add_ir_module(module)
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-        self._own = [function.name for function in module.functions if not function.is_declaration]
-
-    def _optimize_final_module(self) -> None:
-        """Merge the inlined steps now, and tidy up, so that constant sizes prune their copies."""
-        builder, merge, tidy = (
-            self._codegen._pass_builder(),
-            ModulePassManager(),
-            FunctionPassManager(),
-        )
-        merge.add_always_inliner_pass()
-        merge.run(self._final_module, builder)
-        tidy.add_sroa_pass()
-        tidy.add_instruction_combine_pass()
-        tidy.add_simplify_cfg_pass()
-        for name in self._own:
-            tidy.run(self._final_module.get_function(name), self._codegen._pass_builder())
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
-class _Internal(Compiler):
-    def define_pipelines(self) -> Any:
-        self.state.library = _Unfinished(self.state.targetctx.codegen(), "internal")
-        return super().define_pipelines()
-
-
 def _internal(function: Function, **options: bool) -> Function:
-    compiled = njit(pipeline_class=_Internal, no_cpython_wrapper=True, **_OPTIONS, **options)(
-        function
-    )
+    compiled = njit(
+        pipeline_class=InternalCompiler, no_cpython_wrapper=True, **_OPTIONS, **options
+    )(function)
     # Numba would compile another copy for each constant that it is called with.
     resolve = compiled.get_call_template
     compiled.get_call_template = lambda kinds, named: resolve([*map(unliteral, kinds)], named)
@@ -94,7 +39,9 @@ def _internal(function: Function, **options: bool) -> Function:
 def entry(function: Function, counting: bool = True) -> Any:
     """Compile a function that Python calls. It is cached on disk and releases the GIL."""
     function.__qualname__ += f"_{_VERSION}"
-    compiled = njit(nogil=True, forceinline=False, _nrt=counting, **_OPTIONS)(function)
+    compiled = njit(
+        pipeline_class=EntryCompiler, nogil=True, forceinline=False, _nrt=counting, **_OPTIONS
+    )(function)
     with suppress(RuntimeError):  # no writable cache folder
         compiled.enable_caching()
     return compiled
@@ -123,8 +70,11 @@ def inlined(function: Function) -> Function:
     return _internal(function, _nrt=False, forceinline=True)
 
 
-def unrolled(function: Function) -> Function:
-    """Inline a step whose first argument is a block's size, with copies for the usual sizes."""
+def unrolled(function: Function, most: int = 3) -> Function:
+    """Inline a step whose first argument is a block's size, with copies for sizes up to `most`.
+
+    A copy for 4 takes as long to compile as all the others, so only the busiest steps have one.
+    """
     body = inlined(function)
 
     def dispatch(size: int, *arguments: Any) -> Any:
@@ -134,6 +84,8 @@ def unrolled(function: Function) -> Function:
             return body(np.intp(1), *arguments)
         if size == 3:
             return body(np.intp(3), *arguments)
+        if size == most == 4:
+            return body(np.intp(4), *arguments)
         return body(np.intp(size), *arguments)
 
     dispatch.__qualname__ = f"{function.__qualname__}_unrolled"
@@ -141,19 +93,26 @@ def unrolled(function: Function) -> Function:
 
 
 class _Announcer(event.Listener):
-    """Says why the first call is slow."""
+    """Says why the first call is slow, and spares it the garbage collector's sweeps."""
 
     announced = False
+    paused_for = None
 
     def on_start(self, started: Any) -> None:
-        if not self.announced and started.data["dispatcher"].py_func.__qualname__.endswith(
-            _VERSION
-        ):
+        dispatcher = started.data["dispatcher"]
+        if not dispatcher.py_func.__qualname__.endswith(_VERSION):
+            return
+        if not self.announced:
             self.announced = True
             print("statespace-gp: compiling for this machine, once; please wait", file=sys.stderr)
+        if gc.isenabled():
+            self.paused_for = dispatcher
+            gc.disable()
 
     def on_end(self, ended: Any) -> None:
-        pass
+        if ended.data["dispatcher"] is self.paused_for:
+            self.paused_for = None
+            gc.enable()
 
 
 event.register("numba:compile", _Announcer())

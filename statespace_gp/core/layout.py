@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .jit import Function, inlined, unrolled
+from .jit import MOST_UNROLLED, Function, inlined, unrolled
 from .matrix import Matrix, local
-from .problem import Model
+from .problem import Array, Model
 
 
 class Layout(NamedTuple):
@@ -33,6 +33,13 @@ def loaded_state(layout: Layout, index: int) -> int:
 def held(layout: Layout, matrix: Matrix) -> Matrix:
     """Work space in place of a matrix: registers if the layout is fixed, or else the matrix."""
     return local(matrix, matrix.rows, matrix.cols) if layout.block else matrix
+
+
+@inlined
+def extent(edges: Array, block: int) -> tuple[int, int]:
+    """A block's first state and size. Unsigned indices are not checked for wrapping round."""
+    start, stop = np.intp(edges[np.uintp(block)]), np.intp(edges[np.uintp(block + 1)])
+    return int(start), int(stop - start)
 
 
 @inlined
@@ -60,6 +67,8 @@ def specialised(function: Function) -> Function:
             return body(Layout(2, 1, 2, 1, model), *arguments)
         if d == size == 3:
             return body(Layout(3, 1, 3, 1, model), *arguments)
+        if d == size == 4:
+            return body(Layout(4, 1, 4, 1, model), *arguments)
         if d == 4 and size == 2:
             return body(Layout(4, 1, 2, 2, model), *arguments)
         return body(Layout(d, columns, 0, model.support.size, model), *arguments)
@@ -75,7 +84,7 @@ def each_block(backwards: bool) -> Callable[[Function], Function]:
     """
 
     def decorate(function: Function) -> Function:
-        step = unrolled(function)
+        step = unrolled(function, MOST_UNROLLED)
 
         def sweep(layout: Layout, *arguments: Any) -> None:
             size, edges, first = layout.block, layout.model.edges, 0
@@ -86,10 +95,9 @@ def each_block(backwards: bool) -> Callable[[Function], Function]:
                     step(size, size - start, 2 * size * (size - start), *arguments)
                 return
             for b in range(edges.size - 1 if backwards else 0):
-                first += 2 * int(edges[b + 1] - edges[b]) ** 2
+                first += 2 * extent(edges, b)[1] ** 2
             for index in range(edges.size - 1):
-                b = np.uintp(edges.size - 2 - index if backwards else index)
-                start, size = np.intp(edges[b]), np.intp(edges[b + np.uintp(1)] - edges[b])
+                start, size = extent(edges, edges.size - 2 - index if backwards else index)
                 first -= 2 * size * size * backwards
                 step(size, start, first, *arguments)
                 first += 2 * size * size * (not backwards)

@@ -6,6 +6,7 @@ A vector is a matrix with one row: `m[i, :]` and `m[:, j]` give one, and it take
 """
 
 import operator
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,9 @@ from .pool import Pool, pointer, take
 Matrix = Any  # for annotations: the type has no Python counterpart
 
 _int = cgutils.intp_t
+_ZERO, _ONE = _int(0), _int(1)
 _SHAPE = types.UniTuple(types.intp, 2)
+_FIELDS = "data", "rows", "cols", "row_step", "col_step"
 _STACK_ENTRIES = 30
 
 
@@ -45,8 +48,8 @@ FLOATS = MatrixType(types.float64)
 @register_model(MatrixType)
 class _Model(models.StructModel):
     def __init__(self, manager: Any, kind: MatrixType) -> None:
-        integers = [(name, types.intp) for name in ("rows", "cols", "row_step", "col_step")]
-        super().__init__(manager, kind, [("data", types.CPointer(kind.element)), *integers])
+        kinds = [types.CPointer(kind.element), *[types.intp] * 4]
+        super().__init__(manager, kind, list(zip(_FIELDS, kinds, strict=True)))
 
 
 make_attribute_wrapper(MatrixType, "rows", "rows")
@@ -58,11 +61,18 @@ class _View:
 
     def __init__(self, context: Any, builder: Any, kind: MatrixType, value: Any = None) -> None:
         self.context, self.code, self.kind = context, builder, kind
-        self.fields = context.make_helper(builder, kind, value)
+        # Numba's struct helpers go through memory, which triples the code for LLVM to tidy.
+        parts = [] if value is None else cgutils.unpack_tuple(builder, value, len(_FIELDS))
+        self.fields = SimpleNamespace(**dict(zip(_FIELDS, parts, strict=False)))
 
     def address(self, row: Any, col: Any) -> Any:
-        m, code = self.fields, self.code
-        return code.gep(m.data, [code.add(code.mul(row, m.row_step), code.mul(col, m.col_step))])
+        m, times = self.fields, self._times
+        return self.code.gep(
+            m.data, [self.code.add(times(row, m.row_step), times(col, m.col_step))]
+        )
+
+    def _times(self, a: Any, b: Any) -> Any:
+        return b if a is _ONE else a if a is _ZERO else self.code.mul(a, b)
 
     def shape(self, rows: Any, cols: Any, row_step: Any, col_step: Any) -> "_View":
         m = self.fields
@@ -77,26 +87,27 @@ class _View:
         if isinstance(index_type, types.BaseTuple):
             kinds, indices = list(index_type), cgutils.unpack_tuple(self.code, index)
         else:
-            kinds, indices = [types.intp, index_type], [_int(0), index]
-        m, code = self.fields, self.code
+            kinds, indices = [types.intp, index_type], [_ZERO, index]
+        m = self.fields
         top, rows, down = self._range(kinds[0], indices[0], m.rows)
         left, cols, across = self._range(kinds[1], indices[1], m.cols)
         m.data = self.address(top, left)
-        self.shape(rows, cols, code.mul(down, m.row_step), code.mul(across, m.col_step))
+        self.shape(rows, cols, self._times(down, m.row_step), self._times(across, m.col_step))
         return self.transpose() if isinstance(kinds[1], types.Integer) else self
 
     def _range(self, kind: Any, index: Any, length: Any) -> tuple[Any, Any, Any]:
         code = self.code
         if isinstance(kind, types.Integer):
-            return self.context.cast(code, index, kind, types.intp), _int(1), _int(1)
-        part = self.context.make_helper(code, kind, index)
-        is_open = code.icmp_signed("==", part.stop, _int(types.intp.maxval))
-        span = code.sub(code.select(is_open, length, part.stop), part.start)
-        count = code.sdiv(code.add(span, code.sub(part.step, _int(1))), part.step)
-        return part.start, count, part.step
+            return self.context.cast(code, index, kind, types.intp), _ONE, _ONE
+        start, stop, step = cgutils.unpack_tuple(code, index, 3)
+        is_open = code.icmp_signed("==", stop, _int(types.intp.maxval))
+        span = code.sub(code.select(is_open, length, stop), start)
+        if not kind.has_step:
+            return start, span, _ONE
+        return start, code.sdiv(code.add(span, code.sub(step, _ONE)), step), step
 
     def result(self) -> Any:
-        return self.fields._getvalue()
+        return cgutils.pack_struct(self.code, [getattr(self.fields, name) for name in _FIELDS])
 
 
 def _is_entry(index: Any) -> bool:
@@ -140,7 +151,7 @@ def _setitem(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         builder.store(value, part.address(row, col), align=8)
 
     if _is_entry(index):
-        store(_int(0), _int(0))
+        store(_ZERO, _ZERO)
     else:
         with cgutils.loop_nest(builder, [part.fields.rows, part.fields.cols], _int) as (row, col):
             store(row, col)
@@ -175,8 +186,8 @@ def view(typing: Any, array: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         source = context.make_array(array)(context, builder, arguments[0])
-        rows, cols = [_int(1), *cgutils.unpack_tuple(builder, source.shape)][-2:]
-        matrix = _View(context, builder, FLOATS).shape(rows, cols, cols, _int(1))
+        rows, cols = [_ONE, *cgutils.unpack_tuple(builder, source.shape)][-2:]
+        matrix = _View(context, builder, FLOATS).shape(rows, cols, cols, _ONE)
         matrix.fields.data = source.data
         return matrix.result()
 
@@ -189,8 +200,8 @@ def reshape(typing: Any, vector: Any, rows: Any, cols: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         matrix = _View(context, builder, vector, arguments[0])
-        step = matrix.fields.col_step
-        return matrix.shape(*arguments[1:], builder.mul(arguments[2], step), step).result()
+        (_, rows, cols), step = arguments, matrix.fields.col_step
+        return matrix.shape(rows, cols, builder.mul(cols, step), step).result()
 
     return vector(vector, types.intp, types.intp), emit
 
@@ -203,8 +214,8 @@ def wide(typing: Any, floats: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         m = _View(context, builder, floats, arguments[0]).fields
         cols, row_step = (builder.sdiv(count, _int(WIDTH)) for count in (m.cols, m.row_step))
-        matrix = _View(context, builder, kind).shape(m.rows, cols, row_step, _int(1))
-        matrix.fields.data = builder.bitcast(m.data, matrix.fields.data.type)
+        matrix = _View(context, builder, kind).shape(m.rows, cols, row_step, _ONE)
+        matrix.fields.data = builder.bitcast(m.data, context.get_value_type(LANES).as_pointer())
         return matrix.result()
 
     return kind(floats), emit
@@ -216,7 +227,7 @@ def local(typing: Any, spare: Any, rows: Any, cols: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         _, rows, cols = arguments
-        matrix = _View(context, builder, spare, arguments[0]).shape(rows, cols, cols, _int(1))
+        matrix = _View(context, builder, spare, arguments[0]).shape(rows, cols, cols, _ONE)
         element = context.get_value_type(spare.element)
         stack = cgutils.alloca_once(builder, element, size=_STACK_ENTRIES)
         fits = builder.icmp_signed("<=", builder.mul(rows, cols), _int(_STACK_ENTRIES))
@@ -232,7 +243,7 @@ def packed(typing: Any, matrix: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         promised = _View(context, builder, matrix, arguments[0])
-        promised.fields.col_step = _int(1)
+        promised.fields.col_step = _ONE
         return promised.result()
 
     return matrix(matrix), emit
@@ -243,8 +254,9 @@ def _matrix_at(typing: Any, data: Any, rows: Any, cols: Any) -> Any:
     kind = MatrixType(data.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        matrix = _View(context, builder, kind).shape(*arguments[1:], arguments[2], _int(1))
-        matrix.fields.data = arguments[0]
+        data, rows, cols = arguments
+        matrix = _View(context, builder, kind).shape(rows, cols, cols, _ONE)
+        matrix.fields.data = data
         return matrix.result()
 
     return kind(data, types.intp, types.intp), emit

@@ -2,9 +2,10 @@
 
 import math
 
-from . import covariance_form, square_root
+from . import covariance_adjoint, covariance_form, square_root, square_root_adjoint
 from .algebra import ROUNDING, add_diagonal, dot, factorise, solve, unfold
 from .covariance_form import CHUNK, MOST_LOSS, Plan
+from .expansion import table_rows
 from .feed import make_feed
 from .jit import inlined, lean_entry, loop
 from .lanes import WIDTH
@@ -14,11 +15,15 @@ from .problem import Array, Model, Series
 
 LANES, SEQUENTIAL, SQUARE_ROOT = range(3)
 
+_LARGE_TABLE, _LONG = 128, 100_000  # rows; points whose checkpoints take too much memory
+
 
 @inlined
-def _plan(n: int, d: int, width: int, returning: bool) -> Plan:
+def _plan(n: int, model: Model, width: int, returning: bool) -> Plan:
     """With many states, chunks grow as sqrt(n), to balance the checkpoints and the history."""
-    length, span = (n + width - 1) // width, CHUNK // width
+    d, length, span = model.start.shape[0], (n + width - 1) // width, CHUNK // width
+    if table_rows(model) > _LARGE_TABLE and not (returning and n > _LONG):
+        span //= 4  # to keep the table in the cache
     if returning and d > (48 if width == 1 else 16):
         span = max(16, int(math.sqrt(length)))
     span = min(span, length)
@@ -60,20 +65,20 @@ def _attempt(
     identity = zeros(pool, columns, columns)
     add_diagonal(identity, 1.0)
     outputs = identity if readouts.rows else mixing, gradient, readouts, estimates
-    plan = _plan(n, d, WIDTH if method == LANES else 1, returning or method == SQUARE_ROOT)
+    plan = _plan(n, model, WIDTH if method == LANES else 1, returning or method == SQUARE_ROOT)
     feed = make_feed(pool, model, series, plan.width * plan.span, method == SQUARE_ROOT)
 
     if method == SQUARE_ROOT:
         deviance, singular, checkpoints = square_root.forward(feed, plan.span, last)
         deviance += _integrate_out(pool, root, series.targets, mixing)
         if returning and math.isfinite(deviance):
-            square_root.backward(feed, plan.span, checkpoints, *outputs)
+            square_root_adjoint.backward(feed, plan.span, checkpoints, *outputs)
         return deviance, singular
 
     found = covariance_form.forward(feed, plan, last)
     deviance = found.log_determinant + _integrate_out(pool, root, series.targets, mixing)
     accurate = found.loss < MOST_LOSS and math.isfinite(deviance)
-    if not accurate or (returning and not covariance_form.backward(feed, plan, found, *outputs)):
+    if not accurate or (returning and not covariance_adjoint.backward(feed, plan, found, *outputs)):
         return math.nan, -1
     if final.rows:
         covariance = empty(pool, d + 1, d)

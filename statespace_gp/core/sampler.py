@@ -2,15 +2,13 @@
 
 import numpy as np
 
-from .algebra import add, add_product, factorise, transform
+from .algebra import add, add_product, factorise, factorise_block, transform
 from .covariance_form import CHUNK
 from .feed import load, make_feed
-from .jit import entry, inlined, loop, unrolled
+from .jit import entry, loop, unrolled
 from .matrix import Matrix, empty, local, reshape, view, zeros
 from .pool import make_pool, release
 from .problem import Array, Model, Series, split
-
-_factorise = inlined(factorise.py_func)
 
 
 @unrolled
@@ -29,7 +27,7 @@ def _advance(
     for slot in range(out.rows):
         pair = reshape(table[:, slot], 2 * size, size)
         z = reshape(shocks[slot, :], size, draws)
-        _factorise(pair[size:, :], factor, pivots)
+        factorise_block(size, pair[size:, :], factor, pivots)
         transform(pair[:size, :], state, state, spare[1, :])
         for i in range(size):
             for j in range(size):

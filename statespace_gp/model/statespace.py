@@ -98,7 +98,7 @@ def assemble(
     """
     edges = [0, *accumulate([len(block.drift) for block in blocks])]
     d = edges[-1]
-    values = np.zeros((3 * d + 1, d + 2), dtype)
+    values: Array = np.zeros((3 * d + 1, d + 2), dtype)
     F, W, P, loading, _, _ = split(values)
     values[-1] = [h for block in blocks for h in block.loading] + [noise, mean]
     for block, first, stop in zip(blocks, edges, edges[1:], strict=False):

@@ -61,7 +61,7 @@ class Replay(Evaluator):
 
         A row that gives no model has the value minus infinity, and a zero gradient.
         """
-        x = np.require(x, float, "CWE")
+        x = np.require(x, float, ["C", "W", "E"])
         values, gradients = np.full(len(x), np.nan), np.zeros((len(x), x.shape[1] * differentiate))
         tried = None
         while True:

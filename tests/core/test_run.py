@@ -1,5 +1,8 @@
 """The core's three methods give one answer, and it chooses one that is accurate."""
 
+import math
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -7,6 +10,7 @@ from numpy.testing import assert_allclose
 from statespace_gp import kernels as K
 from statespace_gp.core.problem import make_series
 from statespace_gp.core.run import LANES, SEQUENTIAL, SQUARE_ROOT, run
+from statespace_gp.core.sampler import simulate
 from statespace_gp.model.statespace import assemble
 
 NONE = np.empty((0, 0))
@@ -14,7 +18,14 @@ KERNELS = [
     K.Matern12(1.0, 5.0),
     K.SHO(1.0, 9.0, 4.0) + K.Matern52(0.5, 20.0),
     K.Trend(2, 0.01) + K.Cosine(0.5, 7.0) * K.Matern32(1.0, 40.0),
+    K.Matern32(1.0, 5.0),
+    K.Matern52(1.0, 5.0),
+    K.SHO(1.0, 9.0, 4.0) * K.Matern32(1.0, 30.0),
+    K.SHO(1.0, 9.0, 4.0) + K.Matern32(0.5, 20.0),
+    K.CARMA([0.7, 0.4], [1.5], 1.0),
+    K.Matern52(1.0, 20.0) * K.Matern32(1.0, 9.0),
 ]
+NAMES = ["1", "2+3", "trend+4", "2", "3", "4", "2+2", "2, both loaded", "6"]  # sizes of blocks
 
 
 def problem(kernel, n, regular=False, noise=0.1):
@@ -39,7 +50,7 @@ def solve(model, series, method):
 
 @pytest.mark.parametrize("regular", [False, True])
 @pytest.mark.parametrize("n", [257, 2040, 2041, 5003])  # around the ends of rounds of stretches
-@pytest.mark.parametrize("kernel", KERNELS, ids=["one state", "sum", "trend and product"])
+@pytest.mark.parametrize("kernel", KERNELS, ids=NAMES)
 def test_the_methods_agree(kernel, n, regular):
     model, series = problem(kernel, n, regular)
     expected = solve(model, series, SQUARE_ROOT)
@@ -52,3 +63,62 @@ def test_an_ill_conditioned_problem_goes_to_the_square_root_form():
     model, series = problem(K.Matern52(1.0, 1e4), 500, noise=1e-14)
     deviance, method, singular = run(model, series, LANES, NONE, NONE, NONE, NONE)
     assert (np.isfinite(deviance), method, singular) == (True, SQUARE_ROOT, -1)
+
+
+ALIKE = [  # sums whose terms the data can hardly tell apart
+    K.Constant(1.0) + K.Matern32(1.0, 1e6),
+    K.Cosine(0.3, 1.25) + K.Constant(1.0) + K.Matern32(0.8, 1e7),
+]
+
+
+@pytest.mark.parametrize("error", [1e-2, 1e-3, 5e-4])
+@pytest.mark.parametrize("kernel", ALIKE, ids=["two terms", "three terms"])
+def test_rounding_does_not_build_up_in_terms_that_look_alike(kernel, error):
+    rng, n = np.random.default_rng(0), 10_000
+    model, y = assemble(kernel.blocks()), np.empty((n, 1))
+    series = make_series(np.append(0.0, rng.exponential(size=n - 1)), y, np.full(1, error**2))
+    loading = model.values[-1:, :-2].copy()
+    simulate(model, series, loading, rng, y)
+    y += error * rng.standard_normal(y.shape)
+    loading[0, :-2] = 0.0  # reads the last term
+    estimates, gradients = np.empty((2, n, 2)), np.empty((2, *model.values.shape))
+    for i, method in enumerate([LANES, SQUARE_ROOT]):
+        run(model, series, method, NONE, loading, estimates[i], NONE)
+        run(model, series, method, gradients[i], NONE, NONE, NONE)
+    assert_allclose(*estimates[:, :, 1], rtol=1e-5)
+    assert_allclose(*gradients[:, -1, :-2], rtol=1e-5, atol=5e-4)
+
+
+@pytest.mark.parametrize("method", [LANES, SEQUENTIAL, SQUARE_ROOT])
+@pytest.mark.parametrize("gap", [1e5, 1e7, 1e9])
+def test_a_cosine_across_huge_gaps_errs_no_more_than_rounding_its_period_would(gap, method):
+    mp = pytest.importorskip("mpmath").mp.clone()
+    mp.dps, rng, n, period, variance = 40, np.random.default_rng(1), 300, 1.7, 1e-4
+    steps = np.append(0.0, rng.exponential(size=n - 1))
+    steps[[70, 150, 260]] = gap
+    t = np.cumsum([mp.mpf(step) for step in steps])
+    y = np.cos(math.tau * t.astype(float) / period) + 0.01 * rng.standard_normal(n)
+
+    def deviance(period):
+        """A cosine is a regression on two columns."""
+        X = np.array([[f(2 * mp.pi * time / period) for f in (mp.cos, mp.sin)] for time in t])
+        normal, score = mp.matrix(X.T @ X) + variance * mp.eye(2), mp.matrix(X.T @ y)
+        squares = mp.fdot(y, y) - mp.fdot(score, mp.lu_solve(normal, score))
+        return squares / variance + mp.log(mp.det(normal)) + (n - 2) * mp.log(variance)
+
+    exact = deviance(mp.mpf(period))
+    moved = max(abs(deviance(period * (1 + sign * mp.mpf(2) ** -50)) - exact) for sign in (1, -1))
+    series = make_series(steps, y[:, None], np.full(1, variance))
+    found = run(assemble(K.Cosine(1.0, period).blocks()), series, method, *[NONE] * 4)[0]
+    assert abs(found - exact) <= moved + 1e-9 * abs(exact)
+
+
+@pytest.mark.parametrize("method", [LANES, SEQUENTIAL, SQUARE_ROOT])
+def test_work_space_is_small_and_is_given_back(method):
+    model, series = problem(KERNELS[1], 200_000)
+    run(model, series, method, NONE, NONE, NONE, NONE)
+    tracemalloc.start()
+    run(model, series, method, NONE, NONE, NONE, NONE)
+    left, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert left < 10_000 < peak < 600_000  # the values alone take 1.6 MB
