@@ -7,8 +7,8 @@ That keeps the digits of data far from zero.
 
 import math
 
-from ..core.jit import entry
-from ..core.problem import Array
+from ...core.jit import entry
+from ...core.problem import Array
 
 _LEAST = 1e-12  # the smallest share of a precision that is resolved
 _FARTHEST = 1e3  # how many of its own sds a site may lie from its cavity, which costs digits

@@ -18,9 +18,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.problem import Array
-from ..likelihoods.base import Likelihood, Normal, Tilt
-from .base import LOG_TAU
+from ...core.problem import Array
+from ...likelihoods.base import Likelihood, Normal, Tilt
+from ..base import LOG_TAU
 from .mixing import Mixer
 from .pseudo import Smoother
 from .sites import change, remove, renew, weigh

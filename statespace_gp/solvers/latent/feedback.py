@@ -10,8 +10,8 @@ of second derivatives, C_s' a and a' C_x are its response to a small nudge of th
 
 import numpy as np
 
-from ..core.problem import Array
-from ..likelihoods.base import Normal
+from ...core.problem import Array
+from ...likelihoods.base import Normal
 from .mixing import Mixer
 from .propagation import MOST_SWEEPS, Propagation, Sweep
 

@@ -6,11 +6,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..core.problem import UNUSED, Array, split
-from .base import LOG_TAU, Family, Process, Signal, Solver, by_group
-from .dense import Dense, _whiten
-from .kalman import Kalman, integrate_out
-from .replay import Replay
+from ...core.problem import UNUSED, Array, split
+from ..base import LOG_TAU, Family, Process, Signal, Solver, by_group
+from ..dense import Dense, _whiten
+from ..kalman import Kalman, integrate_out
+from ..replay import Replay
 
 Kind = TypeVar("Kind", bound=Solver)
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from ..core.jit import entry
-from ..core.problem import Array
+from ...core.jit import entry
+from ...core.problem import Array
 
 _MEMORY = 5
 _LEAST_DAMPING = 0.02

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..inputs import Data
+from ...inputs import Data
 
 _ROWS = 300  # constraints that are added at once
 _SLACK = 1e-7

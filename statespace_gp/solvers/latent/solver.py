@@ -10,15 +10,15 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ..core.problem import Array
-from ..inputs import Data
-from ..kernels import Kernel
-from ..likelihoods.base import Likelihood, refuse_values
-from ..model.tracing import Number
-from .base import Evaluator, Family, Points, Process, Signal, Solver, Surprises, by_group
-from .dense import Dense
+from ...core.problem import Array
+from ...inputs import Data
+from ...kernels import Kernel
+from ...likelihoods.base import Likelihood, refuse_values
+from ...model.tracing import Number
+from ..base import Evaluator, Family, Points, Process, Signal, Solver, Surprises, by_group
+from ..dense import Dense
+from ..kalman import Kalman
 from .feedback import feedback
-from .kalman import Kalman
 from .propagation import Propagation, Sweep
 from .pseudo import DenseSmoother, KalmanSmoother, Smoother, observing
 from .separation import check_separation
