@@ -13,7 +13,7 @@ print(result, sg.rolling_evaluation(series, horizon=52, origins=3), sep="\n\n")
 quarters = macrodata.load_pandas().data
 quarters["ds"] = pd.period_range("1959Q1", periods=len(quarters), freq="Q")
 table = quarters.melt("ds", ["realgdp", "cpi", "unemp"], "unique_id", "y")
-print("", sg.forecast_many(table, horizon=2).round(2).to_string(index=False), sep="\n")
+print("", sg.forecast_many(table, horizon=2).to_string(index=False, float_format="%.2f"), sep="\n")
 
 parts = result.components()
 figure, axes = plt.subplots(1 + len(parts), figsize=(9, 10), layout="constrained")
