@@ -144,7 +144,8 @@ def timings(sizes: Iterable[int]):
 
 
 def main(quick: bool = False) -> None:
-    spectral.fit(simulate(AR1, 128, 0))
+    for method in ("auto", "oscillators"):  # so that no compile is timed
+        spectral.fit(simulate(AR1, 128, 0), method=method)
     header = ["Process", "n", "Median error", "Target", "Burg with AIC", "Whole curve held"]
     header += ["Frequencies held", "Coverage target", "ESS: median, least", "Median time"]
     print_table(header, accuracy(range(10 if quick else 200)))

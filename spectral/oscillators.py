@@ -24,7 +24,7 @@ from ..inference.gp import GP
 from ..kernels import SHO, Block, Sum
 from ..model.scales import Scales
 from ..model.statespace import assemble
-from .atlas import Point, chart, jump, log_density, stride
+from .atlas import Atlas, Point, chart, jump, log_density, stride
 from .draws import CHAINS, Draws
 from .sampling import Sampled
 
@@ -37,6 +37,7 @@ _PIVOT = 0.1  # cycles a step
 _SLOPES = (0.5, 5.0)  # the ladder's true slope tends to 4, that of one oscillator
 _LOG_SD, _LOG_NOISE = (-1.0, 1.5), (-1.5, 2.0)  # normal priors, for data of unit variance
 _WARM_ROUNDS, _RECORDS, _THIN = 4, 125, 2
+_FIRST_POINTS = 2000
 _MOST_WORK = 4e6  # points filtered by each chain in a round, beyond which it takes fewer steps
 
 Term = tuple[float, float, float]  # an oscillator's frequency, quality and sd
@@ -132,12 +133,12 @@ class OscillatorDraws(Draws):
 class OscillatorSampler:
     """Warmed-up reversible-jump chains. `highest` bounds the frequencies, in cycles a step."""
 
+    atlas: Atlas
+
     def __init__(self, series: Sampled, highest: float, rng: np.random.Generator) -> None:
         self.sampled, self.highest, self.rng = series, highest, rng
-        self.n, self.span, errors = len(series.t), series.t[-1], series.data.variance
-        variance = np.zeros(1) if errors is None else errors / series.sd**2
-        columns = np.column_stack([np.ones(self.n), series.y])
-        self.series = make_series(np.diff(series.t, prepend=0.0), columns, variance)
+        self.span = series.t[-1]
+        self._use(min(len(series.t), _FIRST_POINTS))
         self.log_freq = (math.log(0.5 / self.span), math.log(highest))
         self.shapes = (math.log(_BROAD), math.log(20 * self.span)), _SLOPES
         scales = Scales(series.t, series.y, 1, rng)
@@ -148,8 +149,26 @@ class OscillatorSampler:
         self._learn([[state] for state in self.states])
         self.kept: list[list[tuple[Point, float]]] = [[] for _ in range(CHAINS)]
         for _ in range(_WARM_ROUNDS):
-            chains = [self._advance(chain, _THIN) for chain in range(CHAINS)]
-            self._learn([[point for point, _ in chain[len(chain) // 4 :]] for chain in chains])
+            self._warm_up()
+        while self.n < len(series.t):
+            before = self.n
+            self._use(min(len(series.t), 4 * before))
+            self.atlas = self.atlas._replace(roots=self.atlas.roots * (before / self.n) ** 0.25)
+            self._warm_up()
+
+    def _use(self, n: int) -> None:
+        """A long series is taken in by stages, as finding the mode needs only a part of it."""
+        series, errors = self.sampled, self.sampled.data.variance
+        variance = np.zeros(1) if errors is None else errors[:n] / series.sd**2
+        steps, columns = (
+            np.diff(series.t[:n], prepend=0.0),
+            np.column_stack([np.ones(n), series.y[:n]]),
+        )
+        self.n, self.series = n, make_series(steps, columns, variance)
+
+    def _warm_up(self) -> None:
+        chains = [self._advance(chain, _THIN) for chain in range(CHAINS)]
+        self._learn([[point for point, _ in chain[len(chain) // 4 :]] for chain in chains])
 
     def _best_start(self, law: list[float], chain: int) -> Point:
         """A power law, and in turn each of the periodogram's peaks that adds much to it."""
