@@ -9,7 +9,7 @@ from .cases import MODELS, build, series
 from .peers import Celerite, Spleaf
 from .timing import best_times, duration, print_table, varying, verdict
 
-TARGET, GOAL = 2, 5
+WORST_TARGET, MEAN_TARGET, GOAL = 3, 4, 5
 AGREEMENT = 1e-6  # a result further than this from ours, relatively, is marked
 SIZES = (100, 10_000, 1_000_000)
 
@@ -65,13 +65,12 @@ def main(quick: bool = False) -> None:
             ["Model", "n", "celerite2", "spleaf", *ours, *rebuilt],
             rows(SIZES[:2] if quick else SIZES, gradient, ratios),
         )
-        worst, reached = (
-            min(ratios, key=ratios.__getitem__),
-            sum(r >= GOAL for r in ratios.values()),
-        )
+        worst, mean = min(ratios, key=ratios.__getitem__), geometric_mean(ratios.values())
+        reached = sum(ratio >= GOAL for ratio in ratios.values())
         print(
             f"Likelihood{' with gradient' * gradient}, over the faster peer: geometric mean "
-            f"{geometric_mean(ratios.values()):.1f}x, worst {ratios[worst]:.1f}x ({worst}).\n"
-            f"Target of {TARGET}x in every row: {verdict(ratios[worst] >= TARGET)}. "
+            f"{mean:.1f}x, worst {ratios[worst]:.1f}x ({worst}).\n"
+            f"Target of {WORST_TARGET}x in every row: {verdict(ratios[worst] >= WORST_TARGET)}. "
+            f"Target of {MEAN_TARGET}x on average: {verdict(mean >= MEAN_TARGET)}. "
             f"Goal of {GOAL}x: reached in {reached} of {len(ratios)}.\n"
         )

@@ -15,7 +15,7 @@ from statespace_gp import kernels as K
 
 from .timing import best_times, duration, print_table, varying, verdict
 
-LIKELIHOOD_TARGET, FIT_TARGET = 5, 3
+LIKELIHOOD_TARGET, LONG_TARGET, FIT_TARGET = 5, 20, 3
 SIZES = (100, 10_000, 1_000_000)
 NOISE, LEVEL, SIGMA, DECAY, PERIOD = 0.5, 0.1, 1.0, 0.9, 20.0
 
@@ -45,7 +45,7 @@ def structural(y: np.ndarray, options: dict[str, Any], start: str) -> Unobserved
     return model
 
 
-def likelihood_rows(sizes: tuple[int, ...], ratios: list[float]) -> Iterator[list[str]]:
+def likelihood_rows(sizes: tuple[int, ...], ratios: dict[int, float]) -> Iterator[list[str]]:
     """The faster of statsmodels' exact and approximate diffuse starts counts."""
     for name, (kernel, options, values) in MODELS.items():
         gp, params = sg.GP(kernel, noise=NOISE), np.array([NOISE**2, LEVEL**2, *values])
@@ -60,8 +60,8 @@ def likelihood_rows(sizes: tuple[int, ...], ratios: list[float]) -> Iterator[lis
             }
             times = best_times(calls | {"ours": varying(objective, objective.x0)})
             ours, theirs = times.pop("ours"), min(times.values())
-            ratios.append(theirs / ours)
-            cells = [duration(theirs), duration(ours), f"{ratios[-1]:.1f}x", f"{difference:.0e}"]
+            ratios[n] = min(ratio := theirs / ours, ratios.get(n, math.inf))
+            cells = [duration(theirs), duration(ours), f"{ratio:.1f}x", f"{difference:.0e}"]
             yield [name, f"{n:,}", *cells]
 
 
@@ -103,9 +103,12 @@ def fit_co2() -> None:
 
 
 def main(quick: bool = False) -> None:
-    ratios: list[float] = []
+    ratios: dict[int, float] = {}  # the worst at each size
     header = ["Model", "n", "statsmodels", "`objective(x)`", "Speed-up", "Relative difference"]
     print_table(header, likelihood_rows(SIZES[:2] if quick else SIZES, ratios))
-    met = verdict(min(ratios) >= LIKELIHOOD_TARGET)
-    print(f"Worst {min(ratios):.1f}x. Target of {LIKELIHOOD_TARGET}x in every row: {met}.\n")
+    worst, long = min(ratios.values()), min(ratios[n] for n in ratios if n > SIZES[0])
+    print(
+        f"Worst {worst:.1f}x, and {long:.1f}x for long series. Targets of {LIKELIHOOD_TARGET}x and "
+        f"{LONG_TARGET}x: {verdict(worst >= LIKELIHOOD_TARGET and long >= LONG_TARGET)}.\n"
+    )
     fit_co2()
