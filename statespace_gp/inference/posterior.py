@@ -96,7 +96,7 @@ class Posterior(Criticism):
         if not len(points.t):
             return np.empty((2, len(signals), 0))
         if derivative:
-            return self._history.derivative(points, *signals, order=derivative)
+            return self._history.derivative(points, signals[0], derivative)
         return self._history.solver_for(points).predict(self._process, points, signals)
 
     def predict(
