@@ -167,7 +167,7 @@ def compare(options: Namespace, t: Any, y: Any, yerr: Any) -> Result:
 
         kalman = fit.predict(data[0])
         dense = fit.gp.with_options(solver="dense").condition(*data).predict(data[0])
-        kalman.plot(axes[0])
+        fit.plot(axes[0])
         axes[1].plot(coordinates(kalman.t, kalman.history), kalman.mean - dense.mean, linewidth=0.8)
         axes[1].set_ylabel("Kalman mean less dense mean")
         label_time(axes[1], kalman.t, kalman.history)

@@ -15,6 +15,7 @@ from .markers import apply_markers
 from .numbers import Floats, read_numbers
 from .spelling import MONTHS, QUARTER, WEEK, date_patterns
 from .table import Column, spread
+from .zones import restore_zone
 
 PARTS = ("year", "month", "day", "hour", "minute", "second")
 
@@ -42,7 +43,8 @@ def read_times(
             cells=np.add.reduce([part.cells + " " for part in columns[:-1]]) + columns[-1].cells,
         )
     if "%" in (style or ""):
-        return _by_pattern(column, style)
+        dates = _by_pattern(column, style)
+        return restore_zone(dates, column.cells, notes) if style.endswith("%z") else dates
     if column.kind == "clock":
         times = _times_of_day(column)
         back = np.append(False, times[1:] < times[:-1])
@@ -168,6 +170,8 @@ def _by_pattern(column: Column, pattern: str) -> Any:
 
 def _convert(cells: Any, pattern: str) -> Any:
     """Apply a pattern, with NaT where it fails. Times with an offset are given in UTC."""
+    if pattern.endswith("%z") and len(cells) and re.search(r":\d\d\S*[-+]\d\d$", cells[0]):
+        cells = np.array([c + ":00" * (c[-3:-2] in "-+") for c in cells], object)  # as PostgreSQL's
     try:
         dates = pd.to_datetime(cells, format=pattern, errors="coerce", utc="%z" in pattern)
     except re.error as error:
@@ -219,9 +223,7 @@ def _from_text(column: Column, style: str | None, notes: list[str]) -> Any:
     dates = readings[order]
     if order == "by" and (np.diff(dates.month) == 0).any():
         column.fail(0, "may give a day or a year: add the year, or give --time-format")
-    if dates.tz is not None:
-        dates = _restore_zone(dates, distinct)
-    return _finish(dates, patterns[order])[codes]
+    return _finish(restore_zone(dates, distinct, notes), patterns[order])[codes]
 
 
 def _read_in_order(cells: Any, order: str) -> Any:
@@ -248,11 +250,3 @@ def _evenly_spaced(dates: Any) -> bool:
     days = np.diff(dates.values) / np.timedelta64(1, "D")
     monthly = len(set(dates.day)) == 1 and abs(np.median(days)) <= 92
     return len(set(days)) == 1 or bool(monthly and len(set(np.sign(days))) == 1)
-
-
-def _restore_zone(dates: Any, cells: Any) -> Any:
-    """Keep an offset that all the cells share."""
-    offsets = {cell[-6:] for cell in cells}
-    if len(offsets) == 1 and (zone := re.search(r"[-+]\d\d:?\d\d$", offsets.pop())):
-        return dates.tz_convert(pd.Timestamp(f"2000-01-01T00:00{zone[0]}").tz)
-    return dates

@@ -68,7 +68,20 @@ def test_offsets_give_the_right_instants(read, zone):
     times = pd.date_range("2023-03-25 20:00", periods=12, freq="h", tz=zone)
     found = read(table(time.isoformat().replace("+00:00", "Z") for time in times))["ds"]
     assert list(found) == list(times)
-    assert zone == "Europe/Paris" or found[0].hour == 20
+    assert found[0].hour == 20
+
+
+@pytest.mark.parametrize("options", [(), ("--time-format", "%Y-%m-%d %H:%M:%S%z")])
+@pytest.mark.parametrize("zone", ["Europe/Paris", "America/St_Johns", "Australia/Adelaide"])
+def test_offsets_that_change_with_the_season_keep_the_local_calendar(command, save, zone, options):
+    months = pd.date_range("2015-01-01", periods=42, freq="MS", tz=zone)
+    outcome = command("forecast", save(table(months[:30])), *options)
+    assert [row["time"] for row in outcome.rows] == list(months[30:].astype(str))
+
+
+def test_offsets_of_no_one_zone_give_utc(read):
+    cells = [f"2024-01-0{day}T12:00+0{day}" for day in range(1, 6)]
+    assert [time.hour for time in read(table(cells))["ds"]] == [11, 10, 9, 8, 7]
 
 
 @pytest.mark.parametrize(
