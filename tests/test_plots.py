@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+import statespace_gp as sg
 from statespace_gp.inference.prediction import Components, Prediction
 from statespace_gp.inputs import read_data
 
@@ -101,3 +102,14 @@ def test_given_axes_are_used():
     with pytest.raises(ValueError, match="axes must hold one Axes for each"):
         Components({"a": prediction}).plot(axes)
     assert plt.get_fignums() == [figure.number]
+
+
+def test_the_history_is_joined_only_before_a_forecast():
+    history = read_data([1.0, 2.0, 1.0])
+    for t, style in (([3.0, 4.0], "-"), ([0.0, 4.0], "None")):
+        assert drawn(flat(np.array(t), history=history).plot(), "data").get_linestyle() == style
+
+
+def test_an_automatic_forecast_is_labelled_as_a_median():
+    result = sg.forecast([10, 20, 30, 21] * 6, horizon=4)
+    assert_allclose(drawn(result.plot(), "median").get_ydata(), result.median)

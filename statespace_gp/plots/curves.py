@@ -110,13 +110,14 @@ def _draw(ax: Axes, curve: Curve, name: Hashable | None, level: float) -> None:
     if curve.history is not None and len(curve.history.t):
         _draw_history(ax, curve.history, x)
 
+    centre = "median" if getattr(curve, "median", None) is curve.mean else "mean"
     band = f"{100 * level:g}% interval"
     if len(x) and x[0] == x[-1]:  # a line and a band of no width would be invisible
-        (line,) = ax.plot(x, mean, "o", label="mean")
+        (line,) = ax.plot(x, mean, "o", label=centre)
         ax.vlines(x, low, high, color=line.get_color(), alpha=0.3, linewidth=6, label=band)
         return
     kept = extremes(x, mean)
-    (line,) = ax.plot(x[kept], mean[kept], linewidth=1.2, label="mean", zorder=3)
+    (line,) = ax.plot(x[kept], mean[kept], linewidth=1.2, label=centre, zorder=3)
     x, low, high = _envelope(x, low, high)
     ax.fill_between(x, low, high, color=line.get_color(), alpha=0.25, linewidth=0, label=band)
 
@@ -124,7 +125,7 @@ def _draw(ax: Axes, curve: Curve, name: Hashable | None, level: float) -> None:
 def _draw_history(ax: Axes, history: Data, predicted: Floats) -> None:
     x, y = coordinates(history.observed_labels, history), history.y
     start = 0
-    if len(predicted) and predicted[0] > x[-1]:
+    if forecast := len(predicted) and predicted[0] > x[-1]:
         earliest = x[-1] - _HISTORY_SPANS * (predicted[-1] - x[-1])
         start = max(0, min(int(np.searchsorted(x, earliest)), len(x) - _HISTORY_POINTS))
     shown = np.arange(start, len(x))
@@ -136,7 +137,9 @@ def _draw_history(ax: Axes, history: Data, predicted: Floats) -> None:
         ax.vlines(x[shown], y[shown] - yerr, y[shown] + yerr, color="0.6", linewidth=0.7, zorder=0)
     size = float(np.clip(80 / np.sqrt(len(shown)), 1.5, 5))
     shade = "0.25" if len(shown) <= _MAX_ERROR_BARS else "0.6"  # a dark cloud would hide the band
-    ax.plot(x[shown], y[shown], ".", color=shade, markersize=size, label="data", zorder=0.9)
+    # With no curve through them, dots alone would hide the season that a forecast continues.
+    style = ".-" if forecast and len(shown) <= _MAX_ERROR_BARS else "."
+    ax.plot(x[shown], y[shown], style, color=shade, ms=size, lw=0.5, label="data", zorder=0.9)
 
 
 def _slices(x: Floats) -> NDArray[np.intp]:
