@@ -33,6 +33,13 @@ def _scalar(function: Function, x: float) -> Any:
         return function(x)
     except ArithmeticError:
         return math.nan
+    except TypeError as error:
+        if "required positional argument" not in str(error):
+            raise
+        raise TypeError(
+            f"function must take one argument, the lag or frequency, but {error}; "
+            "for k(s, t), pass lambda tau: k(0, tau)"
+        ) from error
     except ValueError as error:
         if x and "math domain" not in str(error):
             raise

@@ -185,3 +185,8 @@ def test_plain_fields_rebuild_a_kernel_without_its_function():
     rebuilt = type(kernel)(**json.loads(json.dumps(fields | {"function": None})))
     assert rebuilt == kernel
     assert rebuilt(lags) == pytest.approx(cauchy(lags / 2), abs=3 * kernel.error_bound)
+
+
+def test_a_function_of_two_times_is_told_to_take_the_lag():
+    with pytest.raises(TypeError, match="must take one argument, the lag"):
+        K.from_covariance(lambda s, t: np.exp(-abs(s - t)))
