@@ -174,13 +174,14 @@ class Criticism:
         times, sizes, sds = self._steps()
         return plot_diagnostics(self.innovations(), self.loo(), times, sizes / sds)
 
-    def backtest(self, horizon: int = 1, start: int | None = None, step: int = 1) -> pd.DataFrame:
+    def backtest(self, horizon: int = 1, start: Any = None, step: int = 1) -> pd.DataFrame:
         """Forecast the next `horizon` observations from a rolling origin, in one pass.
 
         Parameters
         ----------
-        start : int, optional
-            How many observations the first forecast sees. By default half.
+        start : int or date, optional
+            How many observations the first forecast sees, or the date before which it sees them
+            all. By default half.
         step : int
             How many more each later one sees.
 
@@ -194,6 +195,10 @@ class Criticism:
         data, process = self._history.solver.data, self._history.process
         data.axis.require_time("backtest")
         n, horizon = len(data.t), check_count(horizon, "horizon")
+        if data.axis.dated and not (start is None or np.asarray(start).dtype.kind in "iufb"):
+            date, start = start, int(np.searchsorted(data.t, data.axis.numbers(start, "start")[0]))
+            if not 0 < start < n:
+                raise ValueError(f"start must lie within the observed times, got {date}")
         first = max(n // 2, 1) if start is None else check_count(start, "start")
         if first >= n:
             raise ValueError(f"start must be less than the {n} observed values, got {first}")

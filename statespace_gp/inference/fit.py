@@ -52,7 +52,6 @@ class Fit(Posterior):
 
     def __init__(self, objective: Objective, summit: Summit, widths: Any, others: list[Peak]):
         super().__init__(objective.model(summit.x), objective.solver)
-        self.params = {name: p.value for name, p in self.gp.parameters(self.data).items()}
         self.converged = summit.converged
         self.standard_errors = _standard_errors(objective, summit, widths)
         self.rivals = [Rival(summit.value - p.value, objective.values(p.x)) for p in others]
@@ -113,6 +112,11 @@ def fit(
     order = objective.gp.kernel.diffuse + len(data.schema.regressors)
     if len(data.t) <= order:
         raise ValueError(f"fit needs more than {order} observed values of y, got {len(data.t)}")
+    if data.axis.dated and objective.gp.time_unit is None:
+        from ..inputs.calendars import check_periods
+
+        leaves = objective.gp.kernel.named_leaves().items()
+        check_periods({name: getattr(leaf, "period", None) for name, leaf in leaves}, data.labels)
     starts = None if starts is None else check_count(starts, "starts")
     hidden = None if progress is None else not progress
     with tqdm(

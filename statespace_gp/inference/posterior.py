@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core.problem import Array
-from ..inputs import Data, Labels, TimeUnit, check_count, read_described
+from ..inputs import NO_DESIGN, Data, Labels, TimeUnit, check_count, read_described
+from ..inputs.design import check_dates
 from ..solvers import Points, Signal, Solver
 from ..solvers.base import LOG_TAU, by_group
 from .criticism import Criticism
 from .history import History
 from .prediction import Components, Prediction
-from .signals import check_derivative, coefficient_table, named_signals, whole_signal
+from .signals import check_derivative, coefficient_table, named_signals, rate_name, whole_signal
 
 if TYPE_CHECKING:
     from os import PathLike
@@ -41,6 +42,15 @@ def plot_times(data: Data, on_grid: bool) -> Labels:
         return np.append(labels, np.linspace(first, last, _PLOT_POINTS))
     between = [first + k * ((last - first) / _PLOT_POINTS) for k in range(_PLOT_POINTS)]
     return labels.append(type(labels)(between, name=labels.name))
+
+
+def _without_unknown(points: Points, signals: list[Signal]) -> tuple[Points, Array | None]:
+    """Put zero for missing regressors, and mark for each signal the points that needed them."""
+    X = points.design.X
+    if X is None or (known := np.isfinite(X)).all():
+        return points, None
+    unknown = np.array([~known[:, list(signal.regressors)].all(1) for signal in signals])
+    return Points(points.t, points.design._replace(X=np.where(known, X, 0.0))), unknown
 
 
 class Posterior(Criticism):
@@ -68,6 +78,11 @@ class Posterior(Criticism):
         return self._history.solver.data
 
     @cached_property
+    def params(self) -> dict[str, Any]:
+        """Every parameter's value by name, fixed ones too."""
+        return {name: p.value for name, p in self.gp.parameters(self._history.latest).items()}
+
+    @cached_property
     def _signals(self) -> dict[str, Signal]:
         return named_signals(self.gp.kernel, self._history.latest.schema)
 
@@ -86,8 +101,10 @@ class Posterior(Criticism):
         labels = like.axis.labels(like.labels if t is None else t)
         times = like.axis.measure(labels)
         design = like.schema.read(len(labels), like.axis, X, group, exposure)
-        if t is None:
-            design = design.filled(like.design)
+        if design is not NO_DESIGN:
+            check_dates(labels, X=X, group=group, exposure=exposure)
+        if t is None:  # a row without a value may lack X too, and then its effect is NaN
+            design, needs_X = design.filled(like.design), needs_X and X is not None
         like.schema.check(design, needs_X=needs_X)
         ends = times if design.exposure is None else times + design.exposure / 2
         return labels, Points(ends, design)
@@ -95,9 +112,11 @@ class Posterior(Criticism):
     def _moments(self, points: Points, signals: list[Signal], derivative: int = 0) -> Any:
         if not len(points.t):
             return np.empty((2, len(signals), 0))
+        points, unknown = _without_unknown(points, signals)
         if derivative:
             return self._history.derivative(points, signals[0], derivative)
-        return self._history.solver_for(points).predict(self._process, points, signals)
+        moments = self._history.solver_for(points).predict(self._process, points, signals)
+        return moments if unknown is None else np.where(unknown, np.nan, moments)
 
     def predict(
         self,
@@ -134,14 +153,16 @@ class Posterior(Criticism):
         (mean,), (variance,) = self._moments(points, [signal], derivative)
         if observed:
             variance += by_group(self._process.noise, points.design) ** 2
+        name = self._history.latest.name
         if component is not None:
             name = component if isinstance(component, str) else " + ".join(component)
-            return Prediction(labels, mean, variance, name)
         if derivative:
-            return Prediction(labels, mean, variance, self._history.latest.name)
+            name = rate_name(name, derivative, self._history.latest.axis.unit)
+        if derivative or component is not None:
+            return Prediction(labels, mean, variance, name)
         mean += by_group(self._process.mean, points.design)
         shown = self._history.shown(points.design)
-        return Prediction(labels, mean, variance, self._history.latest.name, shown)
+        return Prediction(labels, mean, variance, name, shown)
 
     def average(
         self, start: Any, end: Any, component: Component = None, **described: Any
@@ -208,7 +229,9 @@ class Posterior(Criticism):
         _, points = self._points(t, bool(signal.regressors), **described)
         draws, rng = np.empty((count, 0)), np.random.default_rng(rng)
         if len(points.t):
-            draws = self._history.solver.sample(self._process, points, signal, count, rng)
+            known, unknown = _without_unknown(points, [signal])
+            draws = self._history.solver.sample(self._process, known, signal, count, rng)
+            draws = draws if unknown is None else np.where(unknown, np.nan, draws)
         if component is None:
             draws += by_group(self._process.mean, points.design)
         if observed:

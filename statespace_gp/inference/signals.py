@@ -86,3 +86,9 @@ def coefficient_table(history: History, means: list[int], level: float) -> pd.Da
     unwind, own = np.linalg.inv(root[:size, :size]), slice(order, order + len(names))
     mean, variance = unwind[own] @ root[:size, size], (unwind[own] ** 2).sum(axis=1)
     return Prediction(pd.Index(names, name="regressor"), mean, variance).to_frame(level)
+
+
+def rate_name(name: object, order: int, unit: str) -> str:
+    """Name a derivative with its unit, as in "trend per day"."""
+    per = unit if " " in unit else unit.removesuffix("s") or "time unit"
+    return f"{'change' if name is None else name} per {per}" + f"^{order}" * (order > 1)

@@ -1,7 +1,7 @@
 """Continue dates into the future, finding their calendar from the dates themselves.
 
 Steps of a day or more follow the local calendar, and keep the time of day across changes of
-daylight saving. Shorter steps are elapsed time.
+daylight saving. So do opening hours. Other steps shorter than a day are elapsed time.
 """
 
 from __future__ import annotations
@@ -27,6 +27,10 @@ from .units import DAY, Unit
 
 _LAST_DAY = np.datetime64("9999-12-31")
 _LAST_NANOSECOND_DAY = np.datetime64("2262-04-10")
+_WORKING_WEEK = np.arange(7) < 5
+_FILLED = 0.8  # the share of a timetable's slots that must hold a time; holidays empty the rest
+_RECENT = 20_000  # times enough to show a timetable
+_CYCLES = np.array([1.0, 7.0, 365.25])  # in days
 
 
 def future_dates(past: Any, count: int) -> pd.Index[Any]:
@@ -64,12 +68,40 @@ def future_within(past: Any, duration: Unit) -> pd.Index[Any]:
     return future[reached <= 1]
 
 
+def check_periods(periods: dict[str, Any], labels: Any) -> None:
+    """Refuse a period that was meant in steps, such as 12 for months, but would count in days."""
+    ticks = np.unique(
+        wall_time(instants(labels[-_RECENT:])) if labels.dtype.kind != "m" else labels
+    )
+    if len(ticks) < 3:
+        return
+    gaps = np.diff(ticks) / np.timedelta64(1, "D")
+    step = float(np.median(gaps))
+    if np.mean(abs(gaps / step - 1) < 0.11) < 0.5:
+        return
+    weekdays = step == 1 and ticks.dtype.kind == "M" and _skips_weekends(ticks.astype("M8[D]"))
+    for name, given in periods.items():
+        for period in () if given is None else np.ravel(given).tolist():
+            typed = period == round(period, 2) and abs(period / _CYCLES - 1).min() > 0.03
+            cycles = _CYCLES[abs(period * (1.4 if weekdays else step) / _CYCLES - 1) < 0.025]
+            if typed and len(cycles):
+                raise ValueError(
+                    f"{name}.period is {period:g} days, as dates count in days, but {period:g} "
+                    f"steps of these dates make {cycles[0]:g}: write period={cycles[0]:g}, or give "
+                    f"the GP a time_unit ('D' to keep {period:g} days)"
+                )
+
+
 def _by_period(past: Any, count: int) -> Any:
     ordinals = past.asi8
     step = int(np.gcd.reduce(ordinals - ordinals[0])) or past.freq.n
     if (past.max() + count * step // past.freq.n).year > 9999:
         raise OverflowError
     future = ordinals.max() + step * np.arange(1, count + 1)
+    if past.freqstr == "D":
+        days = np.unique(ordinals).view("M8[D]")
+        if not (week := _open_days(days)).all():
+            future = np.busday_offset(days[-1], np.arange(1, count + 1), weekmask=week).view("i8")
     return pd.PeriodIndex.from_ordinals(future, freq=past.freq)
 
 
@@ -90,11 +122,48 @@ def _by_frequency(past: Any, count: int) -> Any:
     future = _by_month(days, count) if len(days) > 1 else None
     if future is None and days[0] != days[-1] and (time_of_day == time_of_day[0]).all():
         future = _by_day(days, count, business=past.freq == "B")
+    clock = time_of_day[-1:]
+    if future is None and (hours := _opening_hours(wall[-_RECENT:])) is not None:
+        clock, week = hours
+        future = np.busday_offset(days[-1], np.arange(count // len(clock) + 3), weekmask=week)
     if future is None:
         return _by_elapsed_time(past, count)
     if future[-1] > (_LAST_NANOSECOND_DAY if past.unit == "ns" else _LAST_DAY):
         raise OverflowError
-    return localize(future + time_of_day[-1], past.tz)
+    times = localize((future[:, None] + clock).ravel(), past.tz)
+    return times if len(clock) == 1 else times[times > past[-1]].unique()[:count]
+
+
+def _opening_hours(wall: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_]] | None:
+    """The times of day and days of the week of a timetable that has regular breaks."""
+    if not np.diff(wall, 2).any():
+        return None
+    days = np.unique(wall.astype("M8[D]"))
+    clock, seen = np.unique(wall - wall.astype("M8[D]"), return_counts=True)
+    if len(days) < 3 or len(clock) < 2 or seen.min() < max(2, len(days) / 2):
+        return None
+    week = _open_days(days)
+    first, last = np.searchsorted(clock, wall[[0, -1]] - days[[0, -1]])
+    slots = np.busday_count(days[0], days[-1], weekmask=week) * len(clock) + last - first + 1
+    unbroken = (
+        week.all() and not np.diff(np.append(clock, clock[0] + np.timedelta64(1, "D")), 2).any()
+    )
+    return None if unbroken or len(wall) < _FILLED * slots else (clock, week)
+
+
+def _open_days(days: NDArray[Any]) -> NDArray[np.bool_]:
+    """The days of the week, from Monday, that distinct sorted days keep to."""
+    seen = np.bincount((days.view(np.int64) + 3) % 7, minlength=7)
+    week = seen > 0
+    if seen[week].min() >= 3 and len(days) > _FILLED * np.busday_count(days[0], days[-1], week):
+        return week
+    daily = _skips_weekends(days) and integer_step(days.view(np.int64)) == 1
+    return _WORKING_WEEK if daily else np.ones(7, bool)
+
+
+def _skips_weekends(days: NDArray[Any]) -> bool:
+    spanned = np.busday_count(days[0], days[-1]) < (days[-1] - days[0]).astype(np.int64)
+    return bool(spanned and np.is_busday(days).all())
 
 
 def _by_elapsed_time(past: Any, count: int, start: int = -1) -> Any:
@@ -142,8 +211,7 @@ def _business_day(months: NDArray[Any], day: int, roll: Any) -> NDArray[Any]:
 
 def _by_day(days: NDArray[Any], count: int, business: bool) -> NDArray[Any]:
     step, ahead = integer_step(days.view(np.int64)), np.arange(1, count + 1)
-    skips_weekends = np.busday_count(days[0], days[-1]) < (days[-1] - days[0]).astype(np.int64)
-    if business or (step == 1 and skips_weekends and np.is_busday(days).all()):
-        return np.busday_offset(days[-1], ahead)
+    if not (week := _WORKING_WEEK if business else _open_days(days)).all():
+        return np.busday_offset(days[-1], ahead, weekmask=week)
     future: NDArray[Any] = days[-1] + step * ahead
     return future

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from .checks import as_floats, is_pandas, refuse
 from .design import NO_DESIGN, NO_SCHEMA, Design, Schema
+from .frames import split_frame
 from .times import Labels, TimeAxis, axis_for, check_finite, read_labels
 from .units import TimeUnit
 
@@ -178,7 +179,7 @@ def read_data(
     ----------
     t : array_like, shape (N,)
         Times, in any order. Without `y`, a Series or one-column DataFrame whose index is the
-        time, or plain values at times 0, 1, 2, ...
+        time, a DataFrame of times and values, or plain values at times 0, 1, 2, ...
     y : array_like, shape (N,), optional
         Values. NaN, None, ``pd.NA`` and masked entries are missing.
     yerr : float or array_like, shape (N,), optional
@@ -199,6 +200,8 @@ def read_data(
     >>> data.t, data.y, data.position
     (array([1., 3.]), array([10., 30.]), array([1, 0]))
     """
+    if y is None:
+        t, y = split_frame(t, y)
     indexed = y is None
     if indexed:
         y = t
@@ -248,7 +251,10 @@ def _as_series(value: Any, name: str) -> Any:
     """Give the Series that `value` is or holds, or None if it is not a pandas object."""
     if is_pandas(value, "DataFrame"):
         if value.shape[1] != 1:
-            raise ValueError(f"{name} must be one column, got a table of shape {value.shape}")
+            raise ValueError(
+                f"{name} must be one column, got a table of shape {value.shape}: "
+                "pass its columns one by one, as t, y and yerr"
+            )
         return value.iloc[:, 0]
     return value if is_pandas(value, "Series") else None
 

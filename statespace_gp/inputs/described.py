@@ -15,11 +15,13 @@ from .design import (
     Column,
     Floats,
     Schema,
+    check_dates,
     is_categorical,
     levels_of,
     per_row,
     table,
 )
+from .frames import check_no_errors, split_frame
 from .several import is_table, read_axis
 from .units import TimeUnit
 
@@ -45,6 +47,8 @@ def read_described(
     trend. Data that follow others are read `like` them. A table as `t` holds several inputs.
     An exposure is an interval around its time if the values are `averaged`, and otherwise a size.
     """
+    if y is None:
+        t, y = split_frame(t, y)
     values, inputs = t if y is None else y, None
     if y is not None and (like.axis.inputs if like else is_table(t)):
         _check_index(y, t, "t")
@@ -64,6 +68,7 @@ def read_described(
     if X is None and group is None and exposure is None and like is None:
         return data
 
+    check_dates(data.labels, X=X, group=group, exposure=exposure)
     size, used = len(data.labels), np.zeros(len(data.labels), bool)
     used[data.position] = True
     schema = like.schema if like else _describe(size, used, X, group, order)
@@ -95,6 +100,8 @@ def _stack(t: Any, y: Any, yerr: Any, X: Any, group: Any, exposure: Any, like: D
     frame, t = (t, t.index) if y is None else (y, t)
     if group is not None or not frame.columns.is_unique:
         raise ValueError("y's columns are its groups, so they need different names, and no group=")
+    if yerr is None:
+        check_no_errors(frame)
     size, count = frame.shape
     rows = np.repeat(np.arange(size), count)
     cells = np.column_stack([as_floats(c, f"y's column {name!r}") for name, c in frame.items()])

@@ -125,6 +125,21 @@ class Schema:
 NO_SCHEMA = Schema()
 
 
+def check_dates(labels: Any, **described: Any) -> None:
+    """Refuse columns whose own index gives their rows other dates than `labels`."""
+    for name, values in described.items():
+        for part in values.values() if isinstance(values, dict) else [values]:
+            index: Any = getattr(part, "index", None)
+            if type(index) is not type(labels) or len(index) != len(labels) or index.equals(labels):
+                continue
+            if (differs := np.asarray(index != labels)).any():
+                row = differs.argmax()
+                raise ValueError(
+                    f"{name} is dated {index[row]} at position {row}, where t is {labels[row]}; "
+                    "pass arrays to match by position"
+                )
+
+
 def per_row(values: Any, size: int, name: str) -> Any:
     """Repeat a single value, or check that there is one for each row."""
     if np.ndim(values) == 0:

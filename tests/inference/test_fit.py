@@ -5,6 +5,7 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
@@ -248,3 +249,16 @@ def test_impossible_fits_name_the_cause():
         sg.GP(K.Matern32(), noise=0.0).fit([0.0, 0.0, 1.0], [1.0, 2.0, 3.0])
     with pytest.raises(ValueError, match="starts"):
         sg.GP(K.Matern32()).fit(SINE, starts=0)
+
+
+@pytest.mark.parametrize(
+    ("freq", "steps", "days"),
+    [("ME", 12, 365.25), ("QS", 4, 365.25), ("W", 52, 365.25), ("B", 5, 7), ("h", 24, 1)],
+)
+def test_a_period_meant_in_steps_is_not_taken_for_days(freq, steps, days):
+    y = pd.Series(SINE[:60], pd.date_range("2020", periods=60, freq=freq))
+    with pytest.raises(ValueError, match=f"seasonal.period is {steps} days.*period={days},"):
+        sg.GP(K.Seasonal(period=steps)).fit(y)
+    for period, unit in ((steps, "D"), (days, None)):
+        kernel = K.Seasonal(Fixed(1.0), period, drift=0)
+        assert sg.GP(kernel, time_unit=unit).fit(y, starts=1).converged

@@ -76,3 +76,54 @@ def test_the_predictive_density_is_that_of_each_new_observation():
     signal = posterior.predict(t)
     expected = norm.logpdf(y, signal.mean, np.sqrt(signal.var + 0.1**2 + 0.2**2))
     assert_allclose(posterior.log_predictive(t, y, 0.2), expected)
+
+
+DAYS = pd.date_range("2024-01-01", periods=30)
+
+
+def test_regressors_dated_otherwise_than_the_times_are_refused():
+    X = pd.DataFrame({"price": np.cos(T**2)}, DAYS)
+    posterior = GP.condition(DAYS, Y, X=X)
+    assert_array_equal(posterior.predict(DAYS, X=X).mean, posterior.predict().mean)
+    for call in (
+        lambda: posterior.predict(DAYS, X=X[::-1]),
+        lambda: posterior.forecast(2, X={"price": X["price"][-2:]}),
+        lambda: GP.condition(DAYS, Y, X=X[::-1]),
+    ):
+        with pytest.raises(ValueError, match=r"X is dated 2024-01-.* at position 0"):
+            call()
+
+
+@pytest.mark.parametrize("solver", ["kalman", "dense"])
+@pytest.mark.parametrize("drifting", [False, True])
+def test_a_row_without_value_or_regressor_leaves_the_others_their_predictions(solver, drifting):
+    kernel = GP.kernel + K.Drifting("x", 0.1) if drifting else GP.kernel
+    gp, x, kept = GP.with_options(kernel=kernel, solver=solver), np.cos(T**2), T != 7
+    posterior = gp.condition(T, np.where(kept, Y, np.nan), X={"x": np.where(kept, x, np.nan)})
+    rest = gp.condition(T[kept], Y[kept], X={"x": x[kept]})
+    found, expected = posterior.predict(), rest.predict()
+    assert_allclose([found.mean[kept], found.var[kept]], [expected.mean, expected.var])
+    assert np.isnan([found.mean[7], found.var[7]]).all()
+    for order in (0, 1):
+        wave = {"t": T, "component": "wave", "derivative": order}
+        assert_allclose(posterior.predict(**wave | {"t": None}).mean, rest.predict(**wave).mean)
+    parts = posterior.components()
+    assert_array_equal(np.isfinite(parts["x"].mean), kept)
+    assert_array_equal(np.isfinite(posterior.sample(rng=0)), kept)
+
+
+def test_a_derivative_is_named_with_its_unit():
+    posterior = GP.condition(pd.Series(Y, DAYS, name="level"))
+    assert posterior.predict(derivative=1).name == "level per day"
+    assert posterior.predict(component="wave", derivative=2).name == "wave per day^2"
+
+
+def test_parameters_stay_readable_after_appending():
+    assert GP.condition(T, Y).forget().append([340.0]).params["wave.period"] == 6.3
+
+
+def test_a_backtest_may_start_at_a_date():
+    posterior = GP.condition(DAYS, Y)
+    pd.testing.assert_frame_equal(posterior.backtest(2, "2024-01-21"), posterior.backtest(2, 20))
+    with pytest.raises(ValueError, match="start must lie within"):
+        posterior.backtest(2, "2025-01-01")

@@ -129,3 +129,33 @@ def test_large_integers_continue_exactly():
     assert future([2**62 + 1, 2**62 + 2], 1).tolist() == [2**62 + 3]
     with pytest.raises(ValueError, match="horizon"):
         future([0, 2**62], 2)
+
+
+def opening_hours(freq, first, last, days, **options):
+    times = pd.date_range("2024-03-04", "2024-04-20", freq=freq, **options)
+    return times[times.hour.isin(range(first, last)) & times.day_of_week.isin(days)]
+
+
+TIMETABLES = {
+    "Sunday to Thursday": opening_hours("D", 0, 1, [6, 0, 1, 2, 3]),
+    "closed on Sundays": opening_hours("D", 0, 1, range(6)),
+    "three days a week": opening_hours("D", 0, 1, [0, 2, 4]),
+    "weekdays as periods": opening_hours("D", 0, 1, range(5)).to_period("D"),
+    "office hours": opening_hours("h", 9, 17, range(5), tz="Europe/Paris"),
+    "daytime": opening_hours("15min", 6, 22, range(7)),
+    "all hours of weekdays": opening_hours("h", 0, 24, range(5)),
+}
+
+
+@pytest.mark.parametrize("times", TIMETABLES.values(), ids=TIMETABLES)
+def test_days_and_hours_that_never_occur_are_skipped(times):
+    cut = 7 * len(times) // 12 + 2
+    assert list(future(times[:cut].delete(cut - 2), len(times) - cut)) == list(times[cut:])
+
+
+@pytest.mark.parametrize("freq", ["h", "2h", "7h", "D", "2D"])
+@pytest.mark.parametrize("seed", range(5))
+def test_chance_gaps_make_no_timetable(freq, seed):
+    times = dates(freq, "2024-03-26", tz="Europe/Paris")
+    kept = np.append(np.random.default_rng(seed).random(59) < 0.85, True)
+    assert list(future(times[:60][kept], 10)) == list(times[60:])

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ...core.problem import Array
 from ...inputs import Data, Labels, read_data, read_times
 from ...inputs.checks import as_floats, is_pandas, refuse
+from ...inputs.frames import split_frame
 
 CHUNK = 2**15  # values that are worked on at once
 _MONTH = 30.436875  # days
@@ -65,6 +66,8 @@ class Record:
 
 def read_record(y: Any) -> Record:
     """Check an array of shape (n,) or (n, d), a Series or a DataFrame."""
+    times, values = split_frame(y, None)
+    y = y if values is None else values.set_axis(times)
     # While a shallow copy lives, pandas gives the caller new memory for any change.
     table = y.copy(deep=False) if is_pandas(y, "Series") or is_pandas(y, "DataFrame") else None
     if is_pandas(y, "DataFrame"):
