@@ -137,8 +137,9 @@ class MarkovModel(Realization):
     def forecast(self, horizon: int | TimeUnit, y: Any = None) -> Any:
         """Predict the next values. `horizon` is a number of steps or, with dates, a duration."""
         record, values = self._read(y)
-        t = record.future(horizon)
-        return self._predictions(record, t, *filtering.forecast(self._lowered, values, len(t)))
+        t, rows = record.future(horizon)
+        mean, variance = filtering.forecast(self._lowered, values, int(rows[-1]) + 1)
+        return self._predictions(record, t, mean[rows], variance[rows])
 
     def smooth(self, y: Any = None, observed: bool = False) -> Any:
         """Estimate the signal under the white `noise` at each time of `y`, from all of `y`.

@@ -51,8 +51,18 @@ class Record:
         """The caller's times."""
         return np.arange(len(self.values)) if self.table is None else self.table.index
 
-    def future(self, horizon: Any) -> Labels:
-        return read_times(self.index).future(self.index, horizon)
+    def future(self, horizon: Any) -> tuple[Labels, NDArray[np.intp]]:
+        """The next times, and their rows after the last: they may skip days that are closed."""
+        axis = read_times(self.index)
+        t = axis.future(self.index, horizon)
+        if not axis.dated or isinstance(self.rows, slice):
+            return t, np.arange(len(t))
+        known = self.index[[self.rows.argmax()]].append(t)
+        if self.step is None and np.diff(axis.measure(known)).min() > 7:  # months
+            return t, np.arange(len(t))
+        days = axis.measure(known) - axis.measure(known[:1])
+        steps = days / self.step if self.step else _weekdays(days, known[0])
+        return t, np.rint(steps[1:] - steps[0]).astype(np.intp) - 1
 
     def column(self, output: int) -> Data:
         return read_data(self.index, self.values[self.rows, output])
@@ -127,10 +137,15 @@ def _place(index: Any) -> tuple[NDArray[np.intp] | None, float | None]:
         if months.min() and (gaps % step).any() and np.abs(gaps - months * _MONTH).max() < 6:
             steps, constant = months / months.min(), False
         elif abs(step - 1) < 0.1 and gaps.sum() > 10 and index.day_of_week.max() < 5:
-            days = np.rint(t[order] - t.min()) + index[order[0]].day_of_week
-            steps, constant = np.diff(days - 2 * (days // 7)), False  # without the weekends
+            steps, constant = np.diff(_weekdays(t[order] - t.min(), index[order[0]])), False
     bad, rows = np.zeros(len(t), bool), np.zeros(len(t), np.intp)
     bad[order[1:]] = np.abs(steps - np.rint(steps)) > 0.1
     refuse(bad, index, name, "lie on a regular grid (for other times, use a GP)")
     rows[order[1:]] = np.cumsum(np.minimum(np.rint(steps), _MOST_VALUES))
     return None if (rows == np.arange(len(t))).all() else rows, step if constant else None
+
+
+def _weekdays(elapsed: Array, first: Any) -> Array:
+    """Count the days that have elapsed since the date `first`, without the weekends."""
+    days = np.rint(elapsed) + first.day_of_week
+    return days - 2 * (days // 7)

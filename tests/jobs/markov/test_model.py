@@ -175,3 +175,13 @@ def test_a_fit_of_a_realized_kernel_can_be_saved(tmp_path):
     loaded = sg.load(tmp_path / "fit")
     assert loaded.gp.kernel == fit.gp.kernel
     assert_allclose(loaded.forecast(2).mean, fit.forecast(2).mean)
+
+
+@pytest.mark.parametrize("days", [range(4), range(5), range(6), (6, 0, 1, 2, 3)])
+def test_a_forecast_keeps_in_step_across_closed_days(days):
+    dates = pd.date_range("2024-01-01", periods=400)
+    dates = dates[dates.day_of_week.isin(days)]
+    noise = 0.05 * np.random.default_rng(0).standard_normal(len(dates))
+    found = sg.identify(pd.Series(dates.day_of_week + noise, dates)).forecast(9)
+    assert set(found.t.day_of_week) == set(days)
+    np.testing.assert_allclose(found.mean, found.t.day_of_week, atol=0.3)
