@@ -192,7 +192,7 @@ def _by_month(days: NDArray[Any], count: int) -> NDArray[Any] | None:
     """Continue dates that have one place in the month. Quarters and years are such dates."""
     months = days.astype("M8[M]")
     if (months[1:] == months[:-1]).any():
-        return None
+        return _by_half_month(days, count)
     future = months[-1] + integer_step(months.view(np.int64)) * np.arange(1, count + 1)
     if day := shared_day(days):
         return day_in_month(future, day)
@@ -201,8 +201,28 @@ def _by_month(days: NDArray[Any], count: int) -> NDArray[Any] | None:
     for day, roll in ((1, "forward"), (31, "backward")):  # first and last business days
         if (_business_day(months, day, roll) == days).all():
             return _business_day(future, day, roll)
-    numbers = day_numbers(days)
+    numbers, week = day_numbers(days), np.arange(7) == (days[0].astype(np.int64) + 3) % 7
+    if len(days) > 5 and np.is_busday(days, week).all() and not np.ptp(nth := (numbers - 1) // 7):
+        return np.busday_offset(future, nth[0], "forward", week)  # the third Friday, say
     return day_in_month(future, int(np.median(numbers))) if np.ptp(numbers) <= 3 else None
+
+
+def _by_half_month(days: NDArray[Any], count: int) -> NDArray[Any] | None:
+    """Continue dates that keep to two days of the month, such as the 15th and the last."""
+    months = days.astype("M8[M]")
+    if (
+        len(days) < 6
+        or (months[2:] == months[:-2]).any()
+        or integer_step(months.view(np.int64)) > 1
+    ):
+        return None
+    early = (numbers := day_numbers(days)) == numbers.min()
+    pair = [shared_day(half) if len(half) > 2 else None for half in (days[early], days[~early])]
+    if None in pair:
+        return None
+    ahead = months[-1] + np.arange(count // 2 + 2)
+    future = np.sort([day_in_month(ahead, day) for day in pair if day], axis=None)
+    return future[future > days[-1]][:count]  # type: ignore[no-any-return]
 
 
 def _business_day(months: NDArray[Any], day: int, roll: Any) -> NDArray[Any]:

@@ -34,6 +34,7 @@ CALENDARS = {
         ]
     },
     **{freq: dates(freq) for freq in ["QS", "QE", "QE-NOV", "BQE", "YS", "YE", "YE-FEB"]},
+    **{freq: dates(freq) for freq in ["SMS", "SME", "WOM-3FRI"]},
     "mid-month": dates(pd.DateOffset(months=1), "2023-01-15 12:00"),
     "hourly into summer": dates("h", "2024-03-29", tz="Europe/Paris"),
     "hourly into winter": dates("h", "2024-10-25", tz="Europe/Paris"),
