@@ -90,7 +90,7 @@ def fit_co2() -> None:
         "statsmodels, 4 harmonics, one start": theirs,
         "Ours, 4 harmonics, `starts=1`": partial(ours, 4, 1),
         "Ours, 4 harmonics, default starts": partial(ours, 4, None),
-        "Ours as in the demo: harmonics to 1e-12, default starts": partial(ours, None, None),
+        "Ours, harmonics to 1e-12, default starts": partial(ours, None, None),
     }
     times = best_times(calls, rounds=2)
     ratios = [next(iter(times.values())) / seconds for seconds in times.values()]
@@ -98,7 +98,7 @@ def fit_co2() -> None:
     print_table(["Fit to weekly CO2", "Time", "Speed-up"], rows)
     print(
         f"Target of {FIT_TARGET}x with default starts: {verdict(ratios[2] >= FIT_TARGET)} with the "
-        f"same harmonics, {verdict(ratios[3] >= FIT_TARGET)} with the demo's."
+        f"same harmonics, {verdict(ratios[3] >= FIT_TARGET)} with all of them."
     )
 
 

@@ -14,7 +14,10 @@ from numpy.polynomial import legendre
 
 from ..core.problem import Array
 from ..inputs.checks import refuse
+from ..kernels import Kernel
+from ..realization.realization import Realization
 from .conventions import check_positive, is_angular, read_numbers
+from .systems import read_model
 
 _TERMS = 16
 _NODES = np.cos(np.linspace(math.pi, 0, _TERMS + 4))  # with both ends, so that no jump hides
@@ -103,7 +106,7 @@ def autocovariance(
     ----------
     density, distribution : callable
         Give one. It maps frequencies to numbers, or to (d, d) cross-spectra. A distribution may
-        jump, and so can hold pure tones.
+        jump, and so can hold pure tones. A kernel or realization may stand for its density.
     lags : array_like
         In time units.
     convention : {"cycles", "angular"}
@@ -126,7 +129,12 @@ def autocovariance(
     name, given = ("distribution", distribution) if cumulative else ("density", density)
     if (density is None) != cumulative or lags is None:
         raise TypeError("give lags, and either a density or a distribution")
-    if given is None or not callable(given) or hasattr(given, "blocks"):
+    if isinstance(density, Realization):
+        return density.autocovariance(np.atleast_1d(lags))[0 if np.ndim(lags) == 0 else ...]
+    if isinstance(density, Kernel):
+        read_model(density, step)  # refuses a term that is not stationary, by name
+        return density(lags)
+    if given is None or not callable(given) or isinstance(given, Kernel):
         raise TypeError(f"{name} must be a function of frequency, got {given!r}")
     flat, angular = read_numbers(lags, "lags"), is_angular(convention)
     turn, edges = 1.0 if angular else math.tau, np.append(0.0, _OCTAVES)

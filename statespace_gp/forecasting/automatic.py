@@ -12,6 +12,7 @@ import numpy as np
 from ..core.problem import Array
 from ..inference.prediction import Components, Prediction
 from ..inputs import Data, Labels, read_data
+from ..inputs.design import check_dates
 from .candidate import Candidate
 from .periods import choose_periods
 from .regressors import read_regressors, standardise
@@ -66,6 +67,7 @@ def forecast(
     if not len(data.y):
         raise ValueError("y has no observed values")
     future = future_times(data, horizon)
+    check_dates(future, X_future=X_future)
     return forecast_at(
         data, future, period, read_regressors((t, y), X, X_future, data, len(future))
     )

@@ -77,7 +77,7 @@ def rolling_evaluation(
     horizon, origins = check_count(horizon, "horizon"), check_count(origins, "origins")
     step = horizon if step is None else check_count(step, "step")
     job = partial(_evaluate, model, horizon, origins, step, period, check_level(level), X)
-    if is_pandas(t, "DataFrame") and t.shape[1] > 1 and y is None:
+    if is_pandas(t, "DataFrame") and t.shape[1] > 2 and y is None:
         if yerr is not None:
             raise ValueError("yerr must be a column of the long table")
         if X is not None:

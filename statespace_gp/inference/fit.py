@@ -112,11 +112,6 @@ def fit(
     order = objective.gp.kernel.diffuse + len(data.schema.regressors)
     if len(data.t) <= order:
         raise ValueError(f"fit needs more than {order} observed values of y, got {len(data.t)}")
-    if data.axis.dated and objective.gp.time_unit is None:
-        from ..inputs.calendars import check_periods
-
-        leaves = objective.gp.kernel.named_leaves().items()
-        check_periods({name: getattr(leaf, "period", None) for name, leaf in leaves}, data.labels)
     starts = None if starts is None else check_count(starts, "starts")
     hidden = None if progress is None else not progress
     with tqdm(

@@ -150,6 +150,18 @@ def read_dates(values: Any, name: str, clock: Clock | None) -> pd.Index[Any]:
     return index  # type: ignore[no-any-return]
 
 
+def parse_iso(text: NDArray[Any], name: str) -> pd.Index[Any]:
+    """Read dates that start with a year and a month. Any other spelling could be misread."""
+    series = pd.Series(text, dtype=str)
+    dates = pd.DatetimeIndex(pd.to_datetime(series, format="ISO8601", errors="coerce"))
+    if (bad := dates.isna() | ~series.str.match(r"\d{4}-\d\d", na=False).to_numpy()).any():
+        raise TypeError(
+            f"{name} must hold numbers, dates or text such as '2024-01-31', got "
+            f"{text[bad.argmax()]!r} at position {bad.argmax()}; convert it with pandas.to_datetime"
+        )
+    return dates
+
+
 def _kind(value: object) -> str | None:
     """Name the class of times that one entry can be compared with."""
     if isinstance(value, timedelta | np.timedelta64):

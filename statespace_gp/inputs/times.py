@@ -187,10 +187,9 @@ def read_labels(t: Any, name: str, axis: TimeAxis | None) -> Labels:
     if values.dtype.kind in "iu":
         return values.astype(np.uint64 if values.dtype == np.uint64 else np.int64)
     if axis is None and values.dtype.kind in "OT" and len(values) and isinstance(values[0], str):
-        raise TypeError(
-            f"{name} must hold numbers or dates, got {values[0]!r} at position 0; "
-            "convert text with pandas.to_datetime"
-        )
+        from .dates import parse_iso
+
+        return parse_iso(values, name)
     return as_floats(values, name)
 
 

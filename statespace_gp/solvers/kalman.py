@@ -177,23 +177,18 @@ class Kalman(Solver):
         self, process: Process, points: Points, signal: Signal, size: int, rng: np.random.Generator
     ) -> Array:
         """Matheron's rule: a prior draw, plus the smoothed gap between the data and that draw."""
-        data, own, lowering = (
-            self.data,
-            self.points.design,
-            self._lowering(process, points, [signal]),
-        )
+        data, own = self.data, self.points.design
+        lowering = self._lowering(process, points, [signal])
         model, weights = lowering.model(process), lowering.weights(process)
         series, rows = lowering.series(weights), len(lowering.timeline.steps)
-        readouts = lowering.readouts(process, model, [signal, Signal(range(len(process.parts)))])
-        means = split(model.values)[5][0 if own.group is None else own.group]
-        noise = by_group(process.noise, own) ** 2 + (
-            0.0 if data.variance is None else data.variance
-        )
-        centred = model._replace(values=model.values.copy())
-        split(centred.values)[5][:] = 0.0
+        signals = [signal, Signal(range(len(process.parts)))] if len(data.t) else [signal]
+        readouts = lowering.readouts(process, model, signals)
+        levels, errors = split(model.values)[5], 0.0 if data.variance is None else data.variance
+        means, levels[:] = levels[0 if own.group is None else own.group], 0.0
+        noise = by_group(process.noise, own) ** 2 + errors
 
         def prior(count: int) -> Array:
-            """Shape (2, count, rows)."""
+            """Shape (signals, count, rows)."""
             read = np.eye(readouts.shape[1]) if weights.size else readouts
             paths = np.empty((rows, len(read), count))
             simulate(model, series, read, rng, paths.reshape(rows, -1))
@@ -205,15 +200,14 @@ class Kalman(Solver):
         batch = max(_DRAWS_AT_ONCE, 0 if len(data.t) else 100_000 // rows)
         for first in range(0, size, batch):
             count = min(batch, size - first)
-            (part, whole), block = prior(count), draws[first : first + count]
-            block[:] = part[:, lowering.wanted_rows] * by_group(process.scale, points.design)
+            paths, block = prior(count), draws[first : first + count]
+            block[:] = paths[0].take(lowering.wanted_rows, 1)
+            block *= by_group(process.scale, points.design)
             if len(data.t):
-                drawn = whole[:, lowering.timeline.observed] * by_group(process.scale, own)
+                drawn = paths[1][:, lowering.timeline.observed] * by_group(process.scale, own)
                 drawn += np.sqrt(noise) * rng.standard_normal(drawn.shape)
                 gaps = lowering.series(weights, np.ascontiguousarray((data.y - means - drawn).T))
-                mean, _ = self._smooth(
-                    process, lowering, widened(centred, count - 1), gaps, [signal]
-                )
+                mean, _ = self._smooth(process, lowering, widened(model, count - 1), gaps, [signal])
                 block += mean[:, 0].T
         return draws
 

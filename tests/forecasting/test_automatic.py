@@ -215,3 +215,10 @@ def test_bad_arguments_are_named(arguments, message):
 def test_a_series_with_no_values_is_refused():
     with pytest.raises(ValueError, match="no observed values"):
         sg.forecast([np.nan, np.nan], horizon=1)
+
+
+def test_future_regressors_with_past_dates_are_refused():
+    y = pd.Series(np.sin(np.arange(40.0)), pd.date_range("2020", periods=40, freq="MS"))
+    X = np.cos(3 * y).to_frame("price")
+    with pytest.raises(ValueError, match="X_future is dated 2020-01-01"):
+        sg.forecast(y, horizon=2, X=X, X_future=X[:2])

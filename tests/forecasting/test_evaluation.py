@@ -52,3 +52,9 @@ def test_regressors_that_explain_the_series_lower_its_scores(model):
 def test_too_short_a_series_is_refused():
     with pytest.raises(ValueError, match="at 22 times or more"):
         sg.rolling_evaluation(Y[:21], horizon=4)
+
+
+def test_a_table_of_dates_and_values_is_one_series():
+    dates = pd.date_range("2020", periods=len(Y), freq="QS")
+    found = sg.rolling_evaluation(pd.DataFrame({"date": dates, "y": Y}), horizon=4)
+    pd.testing.assert_frame_equal(found, sg.rolling_evaluation(dates, Y, horizon=4))

@@ -104,7 +104,7 @@ def test_further_data_is_read_against_the_first_axis():
         ([0, 1], [1, 2, 3], None, ValueError, "same length, got 2 and 3"),
         ([0, 1], [1, "2"], None, TypeError, "y .*'2' at position 1"),
         ([0, 1], [1, 2j], None, TypeError, "y .*2j at position 1"),
-        (["2024-01-01"], [1], None, TypeError, "t .*to_datetime"),
+        (["01/02/2024"], [1], None, TypeError, "t .*to_datetime"),
         ([True, False], [1, 2], None, TypeError, "t .*booleans"),
         (DATES, None, None, TypeError, "y must hold real numbers"),
         (np.ones((2, 2)), [1, 2], None, ValueError, r"t .*shape \(2, 2\)"),
@@ -131,3 +131,14 @@ data.axis.numbers(data.axis.future(data.labels, 3))
 assert not {"pandas", "scipy"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("text", [["2024-01", "2024-03"], ["2024-01-01T00:00", "2024-03-01"]])
+def test_iso_text_is_read_as_dates(text):
+    assert read_data(text, [1.0, 2.0]).t.tolist() == [0.0, 60.0]
+
+
+@pytest.mark.parametrize("last", ["2024", "2024-13-01", "now", None])
+def test_other_text_among_iso_dates_is_refused_at_its_position(last):
+    with pytest.raises(TypeError, match="at position 1"):
+        read_data(["2024-01-01", last], [1.0, 2.0])

@@ -31,7 +31,7 @@ def test_the_other_columns_are_groups():
     [
         (pd.DataFrame({"flux": Y, "flux_err": 0.1}, DATES), "'flux_err' is named like errors"),
         (pd.DataFrame({"from": DATES, "to": DATES, "y": Y}), "columns .'from', 'to'"),
-        (pd.DataFrame({"date": DATES.astype(str), "y": Y}), "pandas.to_datetime"),
+        (pd.DataFrame({"date": DATES.strftime("%d/%m/%Y"), "y": Y}), "pandas.to_datetime"),
     ],
 )
 def test_columns_that_are_no_values_are_not_fitted_as_groups(frame, message):

@@ -128,3 +128,12 @@ def test_long_memory_has_the_covariances_of_fractional_noise():
 def test_what_has_no_spectrum_is_refused(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+def test_a_model_stands_for_its_density():
+    lags = np.arange(4.0)
+    for model in K.Matern12(2.0, 3.0), sg.realize(4 * np.exp(-np.arange(20) / 3)):
+        np.testing.assert_allclose(spectral.autocovariance(model, lags), 4 * np.exp(-lags / 3))
+        assert spectral.autocovariance(model, 3) == pytest.approx(4 / np.e)
+    with pytest.raises(ValueError, match=r"'trend' .* not stationary"):
+        spectral.autocovariance(K.Trend(1, 1.0), lags)
