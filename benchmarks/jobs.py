@@ -17,7 +17,7 @@ from statespace_gp import kernels as K
 from .timing import best_times, duration, print_table
 
 SIZES = (100, 10_000, 1_000_000)
-LARGEST_QUADRATIC = 10_000  # the peers' variances take n^2 time and memory
+LARGEST_WITH_VARIANCES = 10_000  # at a million points, the peers' would take minutes or terabytes
 LARGEST_CUBIC = 100
 CYCLE, DRIFT, NOISE = (1.0, 17.0, 4.0), (0.7, 45.0), 0.3
 GP = sg.GP(K.SHO(*CYCLE) + K.Matern12(*DRIFT), noise=NOISE, mean=sg.Fixed(0.0))
@@ -92,7 +92,7 @@ JOBS: dict[str, tuple[Callable[..., Any], list[Callable[..., Any]], float]] = {
             lambda new, t, y: celerite(t).predict(y, new, return_var=True),
             lambda new, t, y: spleaf(t).conditional(y, new, "diag"),
         ],
-        LARGEST_QUADRATIC,
+        LARGEST_WITH_VARIANCES,
     ),
     "`components`": (
         lambda *data: GP.condition(*data).components(),
@@ -103,7 +103,7 @@ JOBS: dict[str, tuple[Callable[..., Any], list[Callable[..., Any]], float]] = {
                 for part in ("cycle", "drift")
             ]
         ],
-        LARGEST_QUADRATIC,
+        LARGEST_WITH_VARIANCES,
     ),
     "`forecast(20)`": (
         lambda *data: GP.condition(*data).forecast(20),
@@ -111,7 +111,7 @@ JOBS: dict[str, tuple[Callable[..., Any], list[Callable[..., Any]], float]] = {
             lambda new, t, y: celerite(t).predict(y, ahead(new), return_var=True),
             lambda new, t, y: spleaf(t).conditional(y, ahead(new), "diag"),
         ],
-        np.inf,
+        LARGEST_WITH_VARIANCES,
     ),
     "Prior `sample`": (
         lambda *data: GP.sample(times(data), observed=True),

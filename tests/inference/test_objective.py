@@ -69,3 +69,14 @@ def test_another_process_gets_the_same_value():
     value = objective(objective.x0)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         assert pool.submit(objective, objective.x0).result() == value
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="no fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_starts_threads_of_its_own(monkeypatch):
+    monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 2)
+    objective = GP.objective(Y)
+    points = np.tile(objective.x0, (100, 1))
+    values = objective(points)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert_array_equal(pool.apply_async(objective, (points,)).get(120), values)

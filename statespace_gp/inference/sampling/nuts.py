@@ -37,7 +37,7 @@ def extra(name: str) -> Any:
             warnings.simplefilter("ignore", FutureWarning)  # ArviZ announces its next version
             return import_module(name)
     except ModuleNotFoundError as error:
-        message = f"mcmc needs {error.name}: pip install 'statespace-gp[mcmc]'"
+        message = f"mcmc needs {error.name}: install statespace-gp with its extra, as in '.[mcmc]'"
         raise ModuleNotFoundError(message, name=error.name) from error
 
 
