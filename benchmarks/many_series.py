@@ -58,15 +58,16 @@ def by_length(length):
 
 
 def two_processes(count):
-    """Elapsed time, which includes starting the workers. It needs two idle cores."""
+    """Elapsed time on two idle cores. The first call starts workers, and the next reuses them."""
     frame, seconds, results = walks(count), [], []
-    for n_jobs in (1, 2):
+    for n_jobs in (1, 2, 2):
         start = perf_counter()
         results.append(sg.forecast_many(frame, HORIZON, period=1, n_jobs=n_jobs))
         seconds.append(perf_counter() - start)
     assert results[0].equals(results[1])
-    gain = seconds[0] / seconds[1]
-    return f"{count:,}", *map(duration, seconds), f"{gain:.2f}x (1.7x: {verdict(gain >= 1.7)})"
+    one, *twos = seconds
+    cells = (f"{duration(two)}, {one / two:.2f}x: {verdict(one >= 1.7 * two)}" for two in twos)
+    return f"{count:,}", duration(one), *cells
 
 
 def main(quick=False):
@@ -78,4 +79,5 @@ def main(quick=False):
     lengths = (1_000, 10_000) if quick else (1_000, 10_000, 100_000, 1_000_000)
     print_table(["Hours", "Periods", "Time", "Mean error over a week"], map(by_length, lengths))
     if not quick:
-        print_table(["Series", "One process", "Two", "Gain"], [two_processes(40_000)])
+        header = ["Series", "One process", "Two (target: 1.7x)", "Two, already running"]
+        print_table(header, [two_processes(40_000)])

@@ -7,7 +7,7 @@ subtracted, so the result is precise and does not depend on the resolution of th
 from __future__ import annotations
 
 from dataclasses import dataclass
-from datetime import date, timedelta, tzinfo
+from datetime import date, datetime, timedelta, tzinfo
 from typing import Any
 
 import numpy as np
@@ -189,6 +189,8 @@ def _from_objects(values: NDArray[Any], name: str, clock: Clock | None) -> Any:
         return pd.to_datetime(entries, utc=True).tz_convert(entries[0].tzinfo)
     if all(isinstance(entry, pd.Period) and entry.freq == entries[0].freq for entry in entries):
         return pd.PeriodIndex(entries)
+    if all(type(entry) in (date, datetime) for entry in entries):
+        return pd.DatetimeIndex(np.array(entries, "M8[us]"))  # pandas 2 would stop at year 2262
     return pd.DatetimeIndex([getattr(entry, "start_time", entry) for entry in entries])
 
 
