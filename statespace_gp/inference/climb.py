@@ -62,6 +62,8 @@ def climb(
     Given `known` peaks, it returns the one that it is plainly on its way to, and stops short where
     it is too slow ever to rival the highest.
     """
+    if not len(start.x):
+        return start
     goal = max((peak.value for peak in known), default=-math.inf) - RIVAL
     best, units, heights = start, _units(objective, start, widths), []
 

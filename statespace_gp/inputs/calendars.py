@@ -196,7 +196,7 @@ def _by_month(days: NDArray[Any], count: int) -> NDArray[Any] | None:
     future = months[-1] + integer_step(months.view(np.int64)) * np.arange(1, count + 1)
     if day := shared_day(days):
         return day_in_month(future, day)
-    if np.ptp(np.diff(days)) == np.timedelta64(0):  # every four weeks, say
+    if np.ptp(np.diff(days)) == np.timedelta64(0, "D"):  # every four weeks, say
         return None
     for day, roll in ((1, "forward"), (31, "backward")):  # first and last business days
         if (_business_day(months, day, roll) == days).all():

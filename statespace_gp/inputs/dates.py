@@ -111,8 +111,9 @@ def localize(wall: NDArray[np.datetime64], zone: tzinfo | None) -> pd.DatetimeIn
 
 def day_in_month(months: NDArray[Any], day: int) -> NDArray[np.datetime64]:
     """Give that day of each month, or its last day if the month is too short."""
-    days: NDArray[np.datetime64] = months.astype("M8[D]") + (day - 1)
-    return np.minimum(days, (months + 1).astype("M8[D]") - 1)
+    first, following = months.astype("M8[D]"), (months + np.timedelta64(1, "M")).astype("M8[D]")
+    days: NDArray[np.datetime64] = np.minimum(first + np.timedelta64(day, "D"), following)
+    return days - np.timedelta64(1, "D")
 
 
 def day_numbers(wall: NDArray[Any]) -> NDArray[np.int64]:

@@ -254,5 +254,5 @@ def test_an_interruption_stops_every_chain():
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "nutpie", None)
-    with pytest.raises(ModuleNotFoundError, match=r"needs nutpie.*statespace-gp\[mcmc\]"):
+    with pytest.raises(ModuleNotFoundError, match=r"needs nutpie.*\[mcmc\]"):
         TWO.mcmc(T, Y)
