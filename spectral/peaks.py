@@ -100,7 +100,7 @@ def _summits(freq: Array, logs: Array, median: Array) -> Array:
     standing = logs > _RISE + np.maximum(before, after)
     standing[:, 1:-1] &= logs[:, 1:-1] >= np.maximum(logs[:, :-2], logs[:, 2:])
     heights = np.where(standing, median, -np.inf)[present := standing.any(1)]
-    around = heights.argmax(1)[:, None] + [-1, 0, 1]
+    around: Array = heights.argmax(1)[:, None] + [-1, 0, 1]
     x = freq[around]
     slopes = np.diff(np.take_along_axis(logs[present], around, 1)) / np.diff(x)
     share = slopes[:, 0] / np.maximum(slopes[:, 0] - slopes[:, 1], 1e-300)

@@ -80,7 +80,7 @@ class Realization:
             if len(kept) == len(F):
                 break
             F = kept @ F @ kept.T
-        poles = np.append(np.linalg.eigvals(F), np.zeros(self.order, complex))
+        poles: Array = np.append(np.linalg.eigvals(F), np.zeros(self.order, complex))
         return poles[np.lexsort((-poles.imag, -np.abs(poles)))][: self.order]
 
     @cached_property
