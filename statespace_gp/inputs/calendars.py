@@ -203,7 +203,7 @@ def _by_month(days: NDArray[Any], count: int) -> NDArray[Any] | None:
             return _business_day(future, day, roll)
     numbers, week = day_numbers(days), np.arange(7) == (days[0].astype(np.int64) + 3) % 7
     if len(days) > 5 and np.is_busday(days, week).all() and not np.ptp(nth := (numbers - 1) // 7):
-        return np.busday_offset(future, nth[0], "forward", week.astype(int))  # the third Friday, say
+        return np.busday_offset(future, nth[0], "forward", week)  # the third Friday, say
     return day_in_month(future, int(np.median(numbers))) if np.ptp(numbers) <= 3 else None
 
 

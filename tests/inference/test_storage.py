@@ -58,7 +58,7 @@ def test_every_kernel_comes_back_and_goes_on_appending(kernel, forget, path):
     "index",
     [
         pd.date_range("2021-03-20", periods=30, tz="Europe/Paris", name="when"),
-        pd.date_range("2021-03-20", periods=30, tz="dateutil/Europe/London", unit="s"),
+        pd.date_range("2021-03-20", periods=30, tz="dateutil/Europe/London").as_unit("s"),
         pd.date_range("2021-03-20T00:00:00.000000001+05:30", periods=30, freq="h"),
         pd.date_range("2021-01-31", periods=30, freq="ME")[::-1],
         pd.period_range("2001Q1", periods=30, freq="Q-MAR"),

@@ -22,7 +22,7 @@ def check_separation(data: Data, order: int, preferences: Any) -> None:
     X, names = data.observed.X, ["the Trend"] * order
     names += [f"X's column {name!r}" for name in data.schema.regressors]
     basis = np.hstack([data.polynomials(order), *([] if X is None else [X])])
-    if len(basis) < len(names) or np.linalg.matrix_rank(basis[:, :order]) < order:
+    if len(basis) < len(names) or (order and np.linalg.matrix_rank(basis[:, :order]) < order):
         return  # the solver has a better message
     basis, root = np.linalg.qr(basis)
     copies = sparse.identity(preferences.shape[1] // len(basis))
