@@ -1,19 +1,17 @@
 """The two conventions for a spectrum. Inside this package it is always one-sided, in cycles."""
 
 import math
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from ..core.problem import Array
+from ..inputs import check_choice
 from ..inputs.checks import as_floats, refuse
 
 
 def is_angular(convention: str) -> bool:
-    if convention not in ("cycles", "angular"):
-        raise ValueError(f"convention must be 'cycles' or 'angular', got {convention!r}")
-    return convention == "angular"
+    return check_choice(convention, "convention", ("cycles", "angular")) == "angular"
 
 
 def read_numbers(values: Any, name: str, infinite: bool = False) -> Array:
@@ -33,11 +31,3 @@ def read_frequencies(freq: Any, convention: str, infinite: bool = False) -> tupl
         return flat / math.tau, 0.5 / math.tau
     refuse(flat < 0, flat, "freq", "not be negative in a one-sided spectrum")
     return flat, 1.0
-
-
-def check_positive(value: Any, name: str) -> float:
-    if isinstance(value, bool | np.timedelta64) or not isinstance(value, Real):
-        raise TypeError(f"{name} must be a positive number, got {value!r}")
-    if not 0 < float(value) < math.inf:
-        raise ValueError(f"{name} must be positive and finite, got {value}")
-    return float(value)

@@ -2,16 +2,14 @@
 
 import warnings
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from ..core.problem import Array
-from ..inputs import TimeUnit
+from ..inputs import TimeUnit, check_choice, check_positive, is_integer
 from .arma import MOST_ORDERS, ArmaSampler, with_bins
 from .arma_starts import is_predictable
-from .conventions import check_positive
 from .diagnostics import convergence
 from .line_search import find_lines
 from .lines import LinedDraws, Lines
@@ -73,8 +71,7 @@ def fit(
     >>> round(posterior.peaks()[0].period)
     12
     """
-    if method not in _METHODS:
-        raise ValueError(f"method must be one of {list(_METHODS)}, got {method!r}")
+    check_choice(method, "method", _METHODS)
     series = read_series(t, y, yerr, sampling_rate, time_unit, _SHORTEST)
     rng = np.random.default_rng(rng)
     errors = series.data.variance is not None and series.data.variance.any()
@@ -102,7 +99,7 @@ def _read_orders(orders: Any) -> tuple[int, int]:
     if orders is None:
         return MOST_ORDERS
     pair = list(orders) if np.iterable(orders) else []
-    if len(pair) != 2 or not all(isinstance(k, Integral) and 0 <= int(k) <= 100 for k in pair):
+    if len(pair) != 2 or not all(is_integer(k) and 0 <= k <= 100 for k in pair):
         raise ValueError(f"max_order must be two integers from 0 to 100, got {orders!r}")
     return int(pair[0]), int(pair[1])
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core.problem import Array
-from ..inputs import TimeUnit, check_count
+from ..inputs import TimeUnit, check_choice, check_count, check_positive
 from .arma_starts import interpolate
-from .conventions import check_positive, is_angular, read_frequencies
+from .conventions import is_angular, read_frequencies
 from .sampling import Sampled, read_series
 
 if TYPE_CHECKING:
@@ -76,8 +76,7 @@ def periodogram(
     series, angular = read_series(t, y, None, sampling_rate, time_unit, 4), is_angular(convention)
     if method is None:
         method = "plain" if series.share == 1 and freq is None else "lomb-scargle"
-    if method not in _OPTIONS:
-        raise ValueError(f"method must be one of {list(_OPTIONS)}, got {method!r}")
+    check_choice(method, "method", _OPTIONS)
     for name, value in {"segment": segment, "bandwidth": bandwidth, "freq": freq}.items():
         if value is not None and name != _OPTIONS[method]:
             raise ValueError(f"{name} does not apply to method {method!r}")

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.problem import Array
-from ..inputs import Data, TimeUnit, read_data
-from .conventions import check_positive
+from ..inputs import Data, TimeUnit, check_positive, read_data
 
 _JITTER = 0.01  # of a step: how far times may lie from a grid
 _CALENDAR = 0.1  # the same for dates, since months differ in length and so do some days

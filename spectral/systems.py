@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from ..core.problem import Array
+from ..inputs import check_positive
 from ..kernels import Kernel
 from ..model.parameters import require_values
 from ..model.statespace import Block
 from ..realization.realization import Realization
-from .conventions import check_positive
 from .quadrature import cumulative
 
 _UNDAMPED = 1 - 1e-11  # a pole's radius

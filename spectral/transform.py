@@ -13,10 +13,11 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from ..core.problem import Array
+from ..inputs import check_positive
 from ..inputs.checks import refuse
 from ..kernels import Kernel
 from ..realization.realization import Realization
-from .conventions import check_positive, is_angular, read_numbers
+from .conventions import is_angular, read_numbers
 from .systems import read_model
 
 _TERMS = 16

@@ -10,11 +10,11 @@ the same one learn from each other: that is a hierarchical prior.
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from .inputs import check_number, check_positive
 from .model.hierarchy import SIGNED, parents, with_fields
 from .model.parameters import Param
 from .model.tracing import Number
@@ -33,14 +33,7 @@ class Prior(ABC):
                 if value.name is None or value.prior is None:
                     raise ValueError(f"as {name}, a Param needs a name and a prior, got {value!r}")
                 continue
-            if not isinstance(value, Real):
-                raise TypeError(f"{name} must be a number, got {value!r}")
-            signed = key in SIGNED
-            if not (-math.inf if signed else 0.0) < float(value) < math.inf:
-                raise ValueError(
-                    f"{name} must be {'finite' if signed else 'positive'}, got {value}"
-                )
-            object.__setattr__(self, key, float(value))
+            vars(self)[key] = check_number(value, name, -math.inf if key in SIGNED else 0.0)
         if not self.support[0] < self.support[1]:
             raise ValueError(f"low must be less than high, got {self!r}")
 
@@ -180,8 +173,7 @@ class LogUniform(Uniform):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.low <= 0:
-            raise ValueError(f"LogUniform's low must be positive, got {self.low}")
+        check_positive(self.low, "LogUniform's low")
 
     def log_density(self, value: Number) -> Number:
         return -np.log(value * math.log(self.high / self.low))

@@ -34,7 +34,7 @@ def test_numpy_numbers_show_as_plain_ones():
 @pytest.mark.parametrize(
     ("kind", "arguments", "error", "message"),
     [
-        (priors.Normal, (0.0, 0.0), ValueError, "sigma must be positive"),
+        (priors.Normal, (0.0, 0.0), ValueError, "sigma must be finite and positive"),
         (priors.Normal, (np.nan, 1.0), ValueError, "mu must be finite"),
         (priors.Gamma, ("2",), TypeError, "shape must be a number"),
         (priors.Uniform, (1.0, 1.0), ValueError, "low must be less than high"),

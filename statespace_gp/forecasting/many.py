@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..inputs import check_count, check_level
+from ..inputs import check_count, check_level, is_real
 from .automatic import forecast
 from .panel import map_series
 
@@ -54,7 +53,7 @@ def forecast_many(
         is left out with a warning, and ``attrs["failures"]`` maps its id to the reason.
     """
     check_model(model, period)
-    if isinstance(horizon, Real) and not isinstance(horizon, np.timedelta64):
+    if is_real(horizon) or isinstance(horizon, bool):
         check_count(horizon, "horizon")  # once, and not for every series
     fractions = [check_level(level) for level in np.ravel(levels).tolist()]
     job = partial(_forecast_columns, model, horizon, period, fractions)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterator
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..inputs import is_integer
 from ..inputs.checks import is_pandas, refuse
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def _check(frame: Any, n_jobs: Any) -> None:
             raise ValueError(f"frame must have one column {name!r}, got {list(frame.columns)}")
     if not len(frame):
         raise ValueError("frame is empty")
-    if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0:
+    if not is_integer(n_jobs) or n_jobs == 0:
         raise ValueError(f"n_jobs must be a number of processes, or -1 for all, got {n_jobs!r}")
 
 

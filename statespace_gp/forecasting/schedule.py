@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from datetime import timedelta
-from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.problem import Array
-from ..inputs import Data, Labels, read_unit
-from ..inputs.checks import check_count
+from ..inputs import Data, Labels, is_integer, is_real, read_unit
 from ..inputs.grids import float_step
 
 Periods = tuple[float, ...]  # in steps, shortest first
@@ -34,7 +32,7 @@ class Schedule(NamedTuple):
 
 def future_times(data: Data, horizon: Any) -> Labels:
     """Continue the data's times. A lone number is followed at steps of 1."""
-    if isinstance(horizon, Integral) and check_count(horizon, "horizon") > MOST_STEPS:
+    if is_integer(horizon) and horizon > MOST_STEPS:
         raise ValueError(f"horizon must be at most {MOST_STEPS:,} steps, got {horizon:,}")
     known = data.labels
     if len(known) == 1 and isinstance(known, np.ndarray):
@@ -102,7 +100,7 @@ def read_periods(period: Any, schedule: Schedule, dated: bool) -> tuple[float, .
             unit = read_unit(entry, "period")
             days = unit.months * _YEAR / 12 or unit.nanoseconds / _DAY_IN_NANOSECONDS
             steps = days / schedule.step
-        elif isinstance(entry, Real) and not isinstance(entry, bool | np.timedelta64):
+        elif is_real(entry):
             steps = float(entry) / (1.0 if dated else schedule.step)
         else:
             raise TypeError(f"period must be a number or, with dates, a duration, got {entry!r}")

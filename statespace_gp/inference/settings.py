@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..inputs import Data, TimeUnit, read_unit
+from ..inputs import Data, TimeUnit, check_choice, read_unit
 from ..kernels import Kernel
 from ..model.hierarchy import with_parents
 from ..model.parameters import (
@@ -45,8 +45,7 @@ class Settings:
     def __post_init__(self) -> None:
         if not isinstance(self.kernel, Kernel):
             raise TypeError(f"kernel must come from statespace_gp.kernels, got {self.kernel!r}")
-        if self.solver not in SOLVERS:
-            raise ValueError(f"solver must be 'kalman' or 'dense', got {self.solver!r}")
+        check_choice(self.solver, "solver", SOLVERS)
         if self.likelihood is not None:
             check_likelihood(self.likelihood, self.noise)
         if self.time_unit is not None:

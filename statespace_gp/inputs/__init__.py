@@ -3,7 +3,15 @@
 Plain numbers pass through with numpy alone. pandas is imported only when there are dates.
 """
 
-from .checks import check_count, check_level
+from .checks import (
+    check_choice,
+    check_count,
+    check_level,
+    check_number,
+    check_positive,
+    is_integer,
+    is_real,
+)
 from .data import Data, join, read_data
 from .described import read_described
 from .design import NO_DESIGN, Design, Schema
@@ -20,8 +28,13 @@ __all__ = [
     "TimeAxis",
     "TimeUnit",
     "as_index",
+    "check_choice",
     "check_count",
     "check_level",
+    "check_number",
+    "check_positive",
+    "is_integer",
+    "is_real",
     "join",
     "read_axis",
     "read_data",

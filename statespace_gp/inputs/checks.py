@@ -2,35 +2,76 @@
 
 from __future__ import annotations
 
+import math
 import sys
+from collections.abc import Collection
 from decimal import Decimal
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 FLOAT = np.dtype(np.float64)
+Choice = TypeVar("Choice")
 
 
-def check_level(level: float) -> float:
+def is_real(value: object) -> TypeGuard[float]:
+    """Tell whether `value` is one real number, which a bool or a duration is not."""
+    if type(value) is float or type(value) is int:  # ten times as quick as the abstract class
+        return True
+    return isinstance(value, Real) and not isinstance(value, bool | np.timedelta64)
+
+
+def is_integer(value: object) -> TypeGuard[int]:
+    """Tell whether `value` is one integer, which a bool or a duration is not."""
+    return type(value) is int or (isinstance(value, Integral) and is_real(value))
+
+
+def check_number(
+    value: object, name: str, low: float = -math.inf, high: float = math.inf, zero: bool = False
+) -> float:
+    """Return `value` as a float, if it is strictly between `low` and `high`, or an allowed zero."""
+    if not is_real(value):
+        raise TypeError(f"{name} must be a number, got {value!r}")
+    if low < value < high or (zero and value == 0):
+        return float(value)
+    if high < math.inf:
+        rule = f"lie between {low:g} and {high:g}"
+    elif low == 0:
+        rule = "be finite and not negative" if zero else "be finite and positive"
+    else:
+        rule = "be finite" if low == -math.inf else f"be finite and above {low:g}"
+    raise ValueError(f"{name} must {rule}, got {value}")
+
+
+def check_positive(value: object, name: str, zero: bool = False) -> float:
+    """Return `value` as a float, if it is finite and positive, or an allowed zero."""
+    return check_number(value, name, 0.0, math.inf, zero)
+
+
+def check_level(level: object) -> float:
     """Return `level` as a float, if it is a fraction strictly between 0 and 1."""
-    if isinstance(level, bool) or not isinstance(level, Real):
-        raise TypeError(f"level must be a fraction such as 0.95, got {level!r}")
-    value = float(level)
-    if not 0 < value < 1:
-        hint = f"; for {value:g}% write {value / 100:g}" if 1 < value < 100 else ""
-        raise ValueError(f"level must be a fraction between 0 and 1, got {level}{hint}")
-    return value
+    if is_real(level) and 1 < level < 100:
+        raise ValueError(f"level must be a fraction: for {level:g}% write {level / 100:g}")
+    return check_number(level, "level", 0.0, 1.0)
 
 
-def check_count(value: object, name: str) -> int:
-    """Return `value` as an int, if it is a positive integer. Errors call it `name`."""
-    if isinstance(value, bool | np.timedelta64) or not isinstance(value, Integral):
-        raise TypeError(f"{name} must be a positive integer, got {value!r}")
-    if value < 1:
-        raise ValueError(f"{name} must be a positive integer, got {value}")
-    return int(value)
+def check_count(value: object, name: str, zero: bool = False) -> int:
+    """Return `value` as an int, if it is a positive integer, or an allowed zero."""
+    if is_integer(value) and value >= (0 if zero else 1):
+        return int(value)
+    error = ValueError if is_integer(value) else TypeError
+    raise error(f"{name} must be {'zero or ' if zero else ''}a positive integer, got {value!r}")
+
+
+def check_choice(value: Choice, name: str, choices: Collection[Choice]) -> Choice:
+    """Return `value`, if it is one of some words or integers."""
+    if (isinstance(value, str) or is_integer(value)) and value in choices:
+        return value
+    *others, last = map(repr, choices)
+    listed = f"{', '.join(others)} or {last}" if others else last
+    raise ValueError(f"{name} must be {listed}, got {value!r}")
 
 
 def refuse(bad: NDArray[np.bool_], values: Any, name: str, rule: str) -> None:
@@ -81,7 +122,7 @@ def as_floats(values: Any, name: str) -> NDArray[np.float64]:
     for position, value in enumerate(array):
         if is_missing(value):
             result[position] = np.nan
-        elif isinstance(value, Real | Decimal | np.bool_) and not isinstance(value, np.timedelta64):
+        elif is_real(value) or isinstance(value, Decimal | bool | np.bool_):
             result[position] = value
         else:
             raise TypeError(f"{name} must hold real numbers, got {value!r} at position {position}")

@@ -11,13 +11,13 @@ from __future__ import annotations
 import math
 from contextlib import suppress
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core.problem import Array, split
+from ..inputs import check_positive
 from ..inputs.checks import as_floats, refuse
 from ..kernels import Kernel
 from ..model.statespace import assemble
@@ -88,10 +88,7 @@ def kalman_bucy(kernel: Kernel, noise: float) -> SteadyState:
 
     if not isinstance(kernel, Kernel):
         raise TypeError(f"kernel must come from statespace_gp.kernels, got {kernel!r}")
-    if isinstance(noise, bool) or not isinstance(noise, Real):
-        raise TypeError(f"noise must be a number, got {noise!r}")
-    if not 0 < noise < math.inf:
-        raise ValueError(f"noise must be finite and positive, got {noise}")
+    noise = check_positive(noise, "noise")
     F, W, H = _uncertain_part(kernel)
     if not len(F):
         return SteadyState(0.0, 0.0, F, H, H.T, F)

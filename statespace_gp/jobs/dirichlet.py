@@ -9,13 +9,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from ..core.problem import Array
-from ..inputs import check_count
+from ..inputs import check_count, check_positive
 from ..inputs.checks import as_floats, refuse
 from ..inputs.design import codes, levels_of, per_row, table
 
@@ -98,7 +97,7 @@ def dirichlet_predictor(
     >>> dirichlet_predictor([1.0, 1.0], [3.0, 5.0], mass=2, prior_moments=np.eye(2)).coef
     array([2.])
     """
-    mass, rows = _read_mass(mass), _read_rows(X, y, lags)
+    mass, rows = check_positive(mass, "mass", zero=True), _read_rows(X, y, lags)
     size, atoms = rows.shape[1], None
     if prior_sample is not None and prior_moments is None:
         atoms = _read_matrix(prior_sample, "prior_sample", (max(len(prior_sample), 1), size))
@@ -151,7 +150,7 @@ def dirichlet_groups(
     Only a group's distinct values are draws from its guess, so ties count once for the centre.
     By default `sd` is that of the distinct values.
     """
-    values, mass = as_floats(y, "y"), _read_mass(mass)
+    values, mass = as_floats(y, "y"), check_positive(mass, "mass", zero=True)
     refuse(np.isinf(values), values, "y", "be finite or missing")
     seen, group = ~np.isnan(values), per_row(group, len(values), "group")
     labels = levels_of(group, seen)
@@ -183,12 +182,6 @@ def _root(moments: Array) -> Array:
     sds = np.sqrt(np.abs(moments.diagonal())).clip(1e-150)
     values, vectors = np.linalg.eigh(moments / np.outer(sds, sds))
     return np.sqrt(values.clip(0))[:, None] * vectors.T * sds
-
-
-def _read_mass(mass: Any) -> float:
-    if not isinstance(mass, Real) or not 0 <= float(mass) < math.inf:
-        raise ValueError(f"mass must be finite and not negative, got {mass!r}")
-    return float(mass)
 
 
 def _read_matrix(values: Any, name: str, shape: tuple[int, int]) -> Array:

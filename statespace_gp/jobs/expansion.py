@@ -15,7 +15,7 @@ import numpy as np
 from ..core.problem import Array, make_series
 from ..core.product import multiply
 from ..inference.gp import GP
-from ..inputs import Data, Labels, check_count, read_data, read_times
+from ..inputs import Data, Labels, check_choice, check_count, read_data, read_times
 from ..inputs.checks import as_floats, refuse
 from ..kernels import Kernel, Term
 from ..model.parameters import require_values
@@ -209,8 +209,7 @@ def canonical_expansion(
     """
     if not isinstance(model, Kernel | GP):
         raise TypeError(f"model must be a kernel or a GP, got {type(model).__name__}")
-    if method not in ("pugachev", "karhunen-loeve"):
-        raise ValueError(f"method must be 'pugachev' or 'karhunen-loeve', got {method!r}")
+    check_choice(method, "method", ("pugachev", "karhunen-loeve"))
     terms = None if terms is None else check_count(terms, "terms")
     gp = model if isinstance(model, GP) else GP(model, noise=0.0)
     for leaf in gp.kernel.leaves():

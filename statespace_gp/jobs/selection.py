@@ -17,6 +17,7 @@ from ..inference.sampling.averaged import DRAWS, Averaged, Share, leave_out
 from ..inference.sampling.flat import completion
 from ..inference.sampling.importance import evidence
 from ..inference.sampling.target import Target
+from ..inputs import check_choice
 from ..inputs.design import table
 from ..kernels import Constant, Sum
 from ..model.parameters import Fixed
@@ -124,8 +125,7 @@ def compare_models(
     """
     from tqdm import tqdm
 
-    if weights not in ("probability", "stacking"):
-        raise ValueError(f"weights must be 'probability' or 'stacking', got {weights!r}")
+    check_choice(weights, "weights", ("probability", "stacking"))
     given = {} if X is None else table(X, len(t))
     keep = [keep] if isinstance(keep, str) else list(keep)
     if isinstance(models, GP):

@@ -10,7 +10,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from ..core.problem import UNUSED, Array, make_series
 from ..core.run import LANES, run
 from ..inference.gp import GP
 from ..inference.posterior import Posterior
-from ..inputs import Data, TimeUnit, read_data
+from ..inputs import Data, TimeUnit, check_choice, check_positive, read_data
 from ..inputs.checks import as_floats, is_pandas, refuse
 from ..kernels import Trend
 from ..model.statespace import assemble
@@ -94,14 +93,10 @@ def smoothing_spline(
     >>> spline.predict([0.5, 2.5]).mean.round(3), round(spline.edf, 2)
     (array([0.587, 2.543]), 2.68)
     """
-    if isinstance(degree, bool | float) or degree not in (1, 3, 5):
-        raise ValueError(f"degree must be 1, 3 or 5, got {degree!r}")
-    if criterion not in ("reml", "gcv"):
-        raise ValueError(f"criterion must be 'reml' or 'gcv', got {criterion!r}")
-    if lam is not None and (isinstance(lam, bool) or not isinstance(lam, Real)):
-        raise TypeError(f"lam must be a number or None, got {lam!r}")
-    if lam is not None and not lam >= 0:
-        raise ValueError(f"lam must be zero or positive, got {lam}")
+    check_choice(degree, "degree", (1, 3, 5))
+    check_choice(criterion, "criterion", ("reml", "gcv"))
+    if lam is not None and lam != math.inf:
+        lam = check_positive(lam, "lam", zero=True)
     data, order = read_data(t, y, time_unit=time_unit), (degree + 1) // 2
     variance = np.ones(1) if w is None else 1 / _read_weights(w, data, t if y is None else y)
     profile = _Profile(data, variance, order)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.problem import Array
+from ..inputs import check_choice
 from ..model.parameters import AMPLITUDE
 from ..model.scales import Scales
 from ..model.statespace import Block
@@ -30,8 +31,7 @@ class Integrated(Nonstationary):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if isinstance(self.order, bool | float) or self.order not in (1, 2, 3):
-            raise ValueError(f"{type(self).__name__}'s order must be 1, 2 or 3, got {self.order!r}")
+        check_choice(self.order, f"{type(self).__name__}'s order", (1, 2, 3))
 
     @property
     def state_dim(self) -> int:

@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ..core.jit import entry, inlined
 from ..core.problem import Array
-from ..inputs import Data, check_level
+from ..inputs import Data, check_level, is_integer
 from ..inputs.checks import as_vector, is_pandas, refuse
 from .base import NEGLIGIBLE, Likelihood, Normal, Tilt, refuse_values
 
@@ -170,9 +169,9 @@ class Categorical(Likelihood):
         given: Any = self.classes
         if given is None:
             return
-        if isinstance(given, str) or not (isinstance(given, Integral) or np.iterable(given)):
+        if isinstance(given, str) or not (is_integer(given) or np.iterable(given)):
             raise TypeError(f"classes must be a sequence of labels or their count, got {given!r}")
-        given = range(int(given)) if isinstance(given, Integral) else given
+        given = range(given) if is_integer(given) else given
         if not 2 <= len(given) <= MOST_CLASSES:
             raise ValueError(f"Categorical needs 2 to {MOST_CLASSES} classes, got {len(given):,}")
         labels = tuple(map(_plain, given))

@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from ..inputs import check_number, is_real
 from .scales import Scales
 from .tracing import Number
 
@@ -63,7 +63,7 @@ class Param:
             raise TypeError(f"prior must come from statespace_gp.priors, got {self.prior!r}")
         if self.bounds is not None:
             ends = tuple(self.bounds) if np.iterable(self.bounds) else ()
-            if len(ends) != 2 or not all(end is None or isinstance(end, Real) for end in ends):
+            if len(ends) != 2 or not all(end is None or is_real(end) for end in ends):
                 raise TypeError(f"bounds must be a pair (low, high), got {self.bounds!r}")
             object.__setattr__(self, "bounds", ends)
 
@@ -154,11 +154,9 @@ def read_parameter(setting: Any, kind: Kind, name: str) -> Parameter:
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
     if value is not None or isinstance(rule, Fixed):
-        if isinstance(value, bool | np.timedelta64) or not isinstance(value, Real):
+        if not is_real(value):
             raise TypeError(f"{name} must be a number, sg.Fixed or sg.Param, got {value!r}")
-        value = float(value)
-        if not (kind.low < value < kind.high or (kind.may_vanish and value == 0)):
-            raise ValueError(f"{name} must be {_describe(kind)}, got {value}")
+        value = check_number(value, name, kind.low, kind.high, kind.may_vanish)
     parameter = Parameter(kind, value, rule)
     if isinstance(rule, Param):
         low, high = parameter.interval
@@ -167,14 +165,6 @@ def read_parameter(setting: Any, kind: Kind, name: str) -> Parameter:
         if value is not None and not low <= value <= high:
             raise ValueError(f"{name} must lie within [{low:g}, {high:g}], got {value}")
     return parameter
-
-
-def _describe(kind: Kind) -> str:
-    if kind.high < math.inf:
-        return f"between {kind.low:g} and {kind.high:g}"
-    if kind.low == 0:
-        return "finite and not negative" if kind.may_vanish else "finite and positive"
-    return "finite" if kind.low == -math.inf else f"finite and above {kind.low:g}"
 
 
 def require_values(parameters: dict[str, Parameter]) -> None:

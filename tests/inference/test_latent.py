@@ -188,7 +188,7 @@ def test_classes_keep_their_labels_and_their_order_does_not_matter():
         (lambda: MODELS[1].with_options(likelihood=L.Poisson), r"such as .*Poisson\(\)"),
         (lambda: MODELS[2].with_options(noise=0).condition([1, 2]), "noise or yerr above zero"),
         (lambda: MODELS[2].with_options(noise=None).condition([1, 2]), "no value for noise"),
-        (lambda: L.StudentT(0), "df must be between"),
+        (lambda: L.StudentT(0), "df must lie between"),
         (lambda: MODELS[3].condition(["sun", "fog"]), "classes.*got fog at position 1"),
         (lambda: MODELS[3].condition(["sun", "rain"], group=[0, 1]), "takes no group"),
         (lambda: sg.GP(KERNEL, likelihood=L.Categorical()).fit(np.arange(500) / 7), "2 to 100"),

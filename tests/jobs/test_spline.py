@@ -156,8 +156,8 @@ def test_data_without_noise_are_reproduced(shape, criterion):
 @pytest.mark.parametrize(
     ("arguments", "error", "message"),
     [
-        ({"lam": -1}, ValueError, "lam must be zero or positive"),
-        ({"lam": np.nan}, ValueError, "lam must be zero or positive"),
+        ({"lam": -1}, ValueError, "lam must be finite and not negative"),
+        ({"lam": np.nan}, ValueError, "lam must be finite and not negative"),
         ({"lam": "gcv"}, TypeError, "lam must be a number"),
         ({"degree": 2}, ValueError, "degree must be 1, 3 or 5"),
         ({"criterion": "aic"}, ValueError, "criterion must be"),

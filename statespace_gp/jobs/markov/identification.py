@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...core.problem import Array
-from ...inputs import check_count
+from ...inputs import check_choice, check_count
 from ...realization.akaike import LONGEST, akaike
 from ...realization.cva import cva
 from ...realization.kernel import standard_block
@@ -60,8 +60,7 @@ def identify(
     >>> sg.identify(y).poles.round(1)
     array([0.8+0.j])
     """
-    if not isinstance(method, str) or method not in _METHODS:
-        raise ValueError(f"method must be 'cva' or 'akaike', got {method!r}")
+    check_choice(method, "method", _METHODS)
     order, record, rng = read_order(order), read_record(y), np.random.default_rng(rng)
     lags = None if lags is None else check_count(lags, "lags")
     n, d = record.values.shape

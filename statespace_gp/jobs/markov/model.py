@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -59,11 +58,7 @@ def realize(R: Any, order: int | None = None) -> MarkovModel:
 
 
 def read_order(order: Any) -> int | None:
-    if order is not None and (isinstance(order, bool) or not isinstance(order, Integral)):
-        raise TypeError(f"order must be an integer or None, got {order!r}")
-    if order is not None and order < 0:
-        raise ValueError(f"order must not be negative, got {order}")
-    return None if order is None else int(order)
+    return None if order is None else check_count(order, "order", zero=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,10 +9,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...core.problem import Array
+from ...inputs import check_number
 from ...model.statespace import Block
 from ..matern import Matern12, Matern32, Matern52, Matern72
 from ..radial import Radial
-from .kernel import Approximate, check_number
+from .kernel import Approximate
 from .ladder import Ladder
 from .pade import GaussianLadder
 
@@ -33,7 +34,7 @@ class _Family(Approximate, Radial):
     def __post_init__(self) -> None:
         super().__post_init__()
         for key in self._shape_names:
-            vars(self)[key] = check_number(getattr(self, key), key, 0.1, math.inf)
+            vars(self)[key] = check_number(getattr(self, key), key, low=0.1)
         if self.tol is not None:
             _ = self.error_bound  # so that a tolerance out of reach is refused here
 

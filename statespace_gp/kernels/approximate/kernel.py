@@ -7,12 +7,12 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import field
 from functools import cached_property
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
 from ...core.problem import Array
+from ...inputs import check_choice, check_number
 from ...model.parameters import AMPLITUDE, DURATION
 from ...model.scales import Scales
 from ...model.statespace import Block
@@ -229,17 +229,8 @@ def from_spectrum(
     >>> from_spectrum(lambda w: 1 / (1 + w**2) ** 2, convention="angular").state_dim
     2
     """
-    if convention not in ("cycles", "angular"):
-        raise ValueError(f"convention must be 'cycles' or 'angular', got {convention!r}")
+    check_choice(convention, "convention", ("cycles", "angular"))
     if not callable(function):
         raise TypeError(f"function must be callable, got {function!r}")
     covariance = FourierTransform(function, convention == "angular")
     return from_covariance(covariance, tol, sigma=sigma, lengthscale=lengthscale, name=name)
-
-
-def check_number(value: Any, name: str, low: float, high: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(f"{name} must be a plain number, which fit leaves alone, got {value!r}")
-    if not low < float(value) < high:
-        raise ValueError(f"{name} must lie between {low:g} and {high:g}, got {value}")
-    return float(value)

@@ -133,9 +133,9 @@ def test_bad_arguments_are_refused():
         K.from_covariance(lambda t: np.exp(1j * t))
     with pytest.raises(ValueError, match="tol must lie between"):
         K.from_covariance(cauchy, 0.0)
-    with pytest.raises(TypeError, match="nu must be a plain number"):
+    with pytest.raises(TypeError, match="nu must be a number"):
         K.Matern(nu=sg.Param(1.0))
-    with pytest.raises(ValueError, match="alpha must lie between"):
+    with pytest.raises(ValueError, match="alpha must be finite and above"):
         K.RationalQuadratic(alpha=-1)
 
 
