@@ -13,7 +13,7 @@ import numpy as np
 
 from ..core.problem import Array
 from ..inference.gp import GP
-from ..inference.mixture import mix
+from ..inference.marginals import mix
 from ..inference.prediction import Prediction
 from ..inputs import TimeUnit, check_count, check_level
 from ..inputs.checks import refuse

@@ -16,7 +16,7 @@ from ..inputs.design import check_dates
 from .candidate import Candidate
 from .periods import choose_periods
 from .regressors import read_regressors, standardise
-from .result import Forecast, Member, summarise
+from .result import Average, Forecast, Member, summarise
 from .schedule import Periods, Schedule, future_times, make_schedule
 
 _INTERMITTENT = 0.1  # the least share of zeros that get a model of their own
@@ -91,6 +91,7 @@ def forecast_at(data: Data, future: Labels, period: Any, regressors: Array) -> F
         variance,
         data.name,
         data,
+        Average(models, chance),
         expectation=expectation,
         periods=tuple(p * (1.0 if data.axis.dated else schedule.step) for p in periods),
         models=models,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, stdtrit
@@ -90,6 +90,18 @@ def summarise(members: Sequence[Member], chance: Array | None) -> tuple[Array, A
     return average(members, np.array([0.5]), chance)[0], chance * mean, variance
 
 
+class Average(NamedTuple):
+    """The marginal distribution of a `Forecast`."""
+
+    models: tuple[Member, ...]
+    chance: Array | None
+
+    def interval(self, level: float) -> tuple[Array, Array]:
+        tail = (1 - check_level(level)) / 2
+        low, high = average(self.models, np.array([tail, 1 - tail]), self.chance)
+        return low, high
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Forecast(Prediction):
     """A predictive distribution, which may be skewed, at each future time.
@@ -128,12 +140,6 @@ class Forecast(Prediction):
         probabilities = [check_level(p) for p in np.ravel(probability).tolist()]
         values = average(self.models, np.array(probabilities), self.chance)
         return values if np.ndim(probability) else values[0]
-
-    def interval(self, level: float = 0.95) -> tuple[Array, Array]:
-        """The interval (low, high) that holds the fraction `level`, with equal tails."""
-        tail = (1 - check_level(level)) / 2
-        low, high = average(self.models, np.array([tail, 1 - tail]), self.chance)
-        return low, high
 
     def components(self, scale: str = "raw") -> Components:
         """Predict the trend, the seasons and each other term, at the data's times and then `t`.

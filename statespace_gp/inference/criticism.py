@@ -26,13 +26,19 @@ _UNSEEN = 1e-9  # a share of information that is rounding error
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Residuals(Prediction):
-    """Predictions of observed values `y`, noise included, each made without that value."""
+    """Predictions of observed values `y`, noise included, each made without that value.
+
+    Classes are numbered from 0. Unless the predictions are Gaussian, `scores` has `log_density`.
+    """
 
     y: Array
+    scores: Array | None = None
 
     @property
     def value(self) -> Array:
-        """y less its prediction."""
+        """y, or for classes the indicator of each, less its prediction."""
+        if self.columns:
+            return (self.y[:, None] == np.arange(len(self.columns))) - self.mean
         return self.y - self.mean
 
     @property
@@ -42,13 +48,16 @@ class Residuals(Prediction):
 
     @property
     def log_density(self) -> Array:
-        """The log predictive density of each value."""
+        """The log predictive density or probability of each value."""
+        if self.scores is not None:
+            return self.scores
         return -0.5 * (LOG_TAU + np.log(self.var) + self.standardised**2)
 
     @property
     def score(self) -> float:
         """The sum of `log_density`, over the values that the others say anything about."""
-        return float(self.log_density[self.var < math.inf].sum())
+        scores = self.log_density
+        return float(scores[scores > -math.inf].sum())
 
 
 class Innovations(Residuals):

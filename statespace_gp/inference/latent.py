@@ -13,10 +13,11 @@ from ..inputs import NO_DESIGN, Data, Design, Labels, join
 from ..likelihoods.base import Normal
 from ..solvers.base import State, by_group
 from ..solvers.latent import Latent, scales
+from .criticism import Residuals
 from .fit import Fit
 from .history import LATEST, History
 from .linking import read_outcomes
-from .outcomes import ByClass, Outcomes, Rates, outcomes
+from .marginals import Outcomes
 from .posterior import Component, Posterior
 from .prediction import Components, Prediction
 from .signals import coefficient_table
@@ -77,7 +78,16 @@ class LatentPosterior(Posterior):
             shown = first.history and self.data.reordered(slice(0))
             return replace(first, history=shown)
         mean, var = np.stack([(own.mean, own.var) for own in found], axis=-1)
-        return ByClass(first.t, mean, var, first.name, classes=classes)
+        return Prediction(first.t, mean, var, first.name, columns=dict.fromkeys(classes))
+
+    def _outcomes(self, t: Labels, scale: Array, belief: Normal, shown: Data) -> Prediction:
+        likelihood, columns = self._likelihood, None
+        if likelihood.classes:
+            classes = enumerate(likelihood.classes)
+            columns = {label: replace(shown, y=1.0 * (shown.y == k)) for k, label in classes}
+        mean, var = likelihood.moments(scale, belief)
+        marginal = Outcomes(likelihood, scale, belief)
+        return Prediction(t, mean, var, shown.name, shown, marginal, columns)
 
     def predict(
         self,
@@ -100,7 +110,7 @@ class LatentPosterior(Posterior):
             return replace(found[0], history=shown)
         belief = Normal(*np.stack([(own.mean, own.var) for own in found], axis=1))
         scale = self._scale(design, len(found[0]))
-        return outcomes(found[0].t, self._likelihood, scale, belief, shown)
+        return self._outcomes(found[0].t, scale, belief, shown)
 
     def average(
         self, start: Any, end: Any, component: Component = None, **described: Any
@@ -168,7 +178,7 @@ class LatentPosterior(Posterior):
         scores[new.position] = tilt.log_density
         return scores
 
-    def loo(self) -> Outcomes:  # type: ignore[override]
+    def loo(self) -> Residuals:
         """Predict each observed value from all the others, in the caller's order.
 
         Each one's pseudo-observation is taken out, and those of the others stay as they are.
@@ -179,8 +189,8 @@ class LatentPosterior(Posterior):
         y, scale = data.y[order], scales(self._process, data)[order]
         belief = Normal(*(np.take(moment, order, axis=1) for moment in self._cavity))
         scores = self._likelihood.tilt(y, scale, belief).log_density
-        labels = data.observed_labels[order]
-        return outcomes(labels, self._likelihood, scale, belief, data, y=y, log_density=scores)
+        found = self._outcomes(data.observed_labels[order], scale, belief, data)
+        return Residuals(**vars(found), y=y, scores=scores)
 
     def append(self, t: Any, y: Any = None, yerr: Any = None, **described: Any) -> Posterior:
         """The posterior given these observations too. It takes as long as starting afresh."""
@@ -209,7 +219,7 @@ class LatentPosterior(Posterior):
             return found
         shown = found.history
         rates = shown.y / self._scale(shown.observed, len(shown.y))
-        return Rates(**vars(found) | {"history": replace(shown, y=rates)})
+        return replace(found, history=replace(shown, y=rates), marginal=found.marginal.expected)
 
     forget = _refusal("forget", "later data change what each earlier value says, so use append")
     backtest = _refusal("backtest", "use condition and log_predictive at each origin")

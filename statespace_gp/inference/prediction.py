@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from statistics import NormalDist
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..inputs import Data, Labels, as_index, check_level
+from ..core.problem import Array
+from ..inputs import Data, Labels, as_index
+from ..likelihoods.base import Normal, as_labels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,9 +18,18 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+class Marginal(Protocol):
+    """A distribution at each time. All that a `Prediction` asks of it is its intervals."""
+
+    def interval(self, level: float) -> tuple[Array, Array]: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False, init=False)
 class Prediction:
-    """A Gaussian distribution at each of m times.
+    """A distribution at each of m times, or one for each class or output at each time.
+
+    With k classes or outputs, arrays have shape (m, k). Then, as with a table, iterating gives
+    their labels, and ``prediction[label]`` is the prediction for one.
 
     Attributes
     ----------
@@ -32,6 +41,10 @@ class Prediction:
         The series or component that is predicted.
     history : Data or None
         The observations that `plot` draws as points.
+    marginal : Marginal or None
+        The distribution, if it is not Gaussian.
+    columns : dict or None
+        The label of each class or output, with its own `history`.
 
     Examples
     --------
@@ -41,39 +54,98 @@ class Prediction:
     """
 
     t: Labels
-    mean: NDArray[np.float64]
-    var: NDArray[np.float64]
+    mean: Array
+    var: Array
     name: Hashable | None = None
     history: Data | None = None
+    marginal: Marginal | None = None
+    columns: Mapping[Any, Data | None] | None = None
+
+    def __init__(
+        self,
+        t: Labels,
+        mean: Array,
+        var: Array,
+        name: Hashable | None = None,
+        history: Data | None = None,
+        marginal: Marginal | None = None,
+        columns: Mapping[Any, Data | None] | None = None,
+    ) -> None:
+        own = self.__dict__  # a frozen dataclass's constructor would take twice as long
+        own["t"], own["mean"], own["var"], own["name"] = t, mean, var, name
+        own["history"], own["marginal"], own["columns"] = history, marginal, columns
 
     @property
-    def sd(self) -> NDArray[np.float64]:
-        """The standard deviation at each time, shape (m,)."""
+    def sd(self) -> Array:
+        """The standard deviation at each time."""
         return np.sqrt(self.var)
 
-    def interval(self, level: float = 0.95) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Give the central interval that holds the fraction `level` at each time.
+    def interval(self, level: float = 0.95) -> tuple[Array, Array]:
+        """Give (low, high), which hold the fraction `level` at each time, with equal tails.
 
-        Returns
-        -------
-        low, high : ndarray, shape (m,)
+        For labels, it is an interval for their probability.
         """
-        half_width = -NormalDist().inv_cdf((1 - check_level(level)) / 2) * self.sd
-        return self.mean - half_width, self.mean + half_width
+        return (self.marginal or Normal(self.mean, self.var)).interval(level)
 
-    def to_frame(self, level: float = 0.95) -> pd.DataFrame:
-        """Make a table indexed by time, with columns mean, sd, low and high."""
+    def mean_interval(self, level: float = 0.95) -> tuple[Array, Array]:
+        """With a likelihood, the interval for the expected value: a probability, a count or f."""
+        if (expected := getattr(self.marginal, "expected", None)) is None:
+            raise ValueError(
+                "mean_interval is for the observations of a model with a likelihood: use the "
+                "interval of predict(t), which leaves out the noise"
+            )
+        return expected.interval(level)  # type: ignore[no-any-return]
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        """The labels of the columns."""
+        return tuple(self)
+
+    @property
+    def most_likely(self) -> Any:
+        """The label of the most probable class at each time, shape (m,)."""
+        return as_labels(self.classes)[self.mean.argmax(axis=1)]
+
+    def to_frame(self, level: float | None = None) -> pd.DataFrame:
+        """Make a table indexed by time, with mean, sd, and low and high at `level` (0.95).
+
+        For classes or outputs, the table is that of `Components.to_frame`.
+        """
         import pandas as pd
 
-        low, high = self.interval(level)
+        if self.columns:
+            return self._split().to_frame(level)
+        low, high = self.interval(0.95 if level is None else level)
         index = as_index(self.t)
         return pd.DataFrame({"mean": self.mean, "sd": self.sd, "low": low, "high": high}, index)
 
-    def plot(self, ax: Axes | None = None, level: float = 0.95) -> Axes:
-        """Draw the mean, its band at `level` and any history, on `ax` or on a new figure."""
+    def plot(self, ax: Any = None, level: float = 0.95) -> Any:
+        """Draw the mean, its band at `level` and any history, on `ax` or on a new figure.
+
+        It returns the axes. Classes or outputs take a sequence of axes, and return the figure.
+        """
         from ..plots import plot_prediction
 
-        return plot_prediction(self, ax, level)
+        return self._split().plot(ax, level) if self.columns else plot_prediction(self, ax, level)
+
+    def _split(self) -> Components:
+        parts: dict[Any, Prediction] = {}
+        known: dict[float, tuple[Array, Array]] = {}
+        for k, (label, shown) in enumerate(self._columns().items()):
+            own = self.marginal and _Column(self.marginal, k, known)
+            parts[label] = Prediction(self.t, self.mean[:, k], self.var[:, k], label, shown, own)
+        return Components(parts)
+
+    def _columns(self) -> Mapping[Any, Data | None]:
+        if not self.columns:
+            raise TypeError("this prediction has no classes or outputs: use mean, sd or interval")
+        return self.columns
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._columns())
+
+    def __getitem__(self, label: Any) -> Prediction:
+        return self._split()[label]
 
     def __len__(self) -> int:
         return len(self.mean)
@@ -84,6 +156,8 @@ class Prediction:
         title = f"Prediction{name} at {count:,} time{'' if count == 1 else 's'}"
         if not count:
             return title
+        if self.columns:
+            return f"{title}\n{self.to_frame()!r}"
         shown = np.arange(count) if count <= 7 else np.r_[:3, count - 3 : count]
         times = self.t[shown].astype(str) if self.t.ndim == 1 else map(str, self.t[shown])
         columns = zip(times, self.mean[shown], self.var[shown], strict=True)
@@ -93,6 +167,21 @@ class Prediction:
         rows.insert(0, ("t", "mean", "sd"))
         width = max(len(row[0]) for row in rows)
         return "\n".join([title, *(f"{t:>{width}} {mean:>13} {sd:>10}" for t, mean, sd in rows)])
+
+
+@dataclass(frozen=True)
+class _Column:
+    """One column of a marginal. The columns share the intervals that are `known`, by level."""
+
+    whole: Marginal
+    index: int
+    known: dict[float, tuple[Array, Array]] = field(repr=False)
+
+    def interval(self, level: float) -> tuple[Array, Array]:
+        if level not in self.known:
+            self.known[level] = self.whole.interval(level)
+        low, high = self.known[level]
+        return low[:, self.index], high[:, self.index]
 
 
 class Components(Mapping[str, Prediction]):
@@ -125,7 +214,8 @@ class Components(Mapping[str, Prediction]):
         import pandas as pd
 
         if level is None:
-            return pd.concat({name: part.to_frame()["mean"] for name, part in self.items()}, axis=1)
+            index = as_index(next(iter(self.values())).t)
+            return pd.DataFrame({name: part.mean for name, part in self.items()}, index)
         return pd.concat({name: part.to_frame(level) for name, part in self.items()}, axis=1)
 
     def plot(self, axes: Sequence[Axes] | None = None, level: float = 0.95) -> Figure:

@@ -7,7 +7,7 @@ is the exposure of a count, or the size of a Student-t error.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from statistics import NormalDist
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -116,6 +116,12 @@ class Likelihood(ABC):
     def __repr__(self) -> str:
         given = [f"{key}={value!r}" for key, value in self.arguments().items() if value is not None]
         return f"{type(self).__name__}({', '.join(given)})"
+
+
+def as_labels(classes: Sequence[Any]) -> Any:
+    """An array of labels, in which numbers beside text stay numbers."""
+    mixed = len({isinstance(label, str) for label in classes}) > 1
+    return np.array(classes, object if mixed else None)
 
 
 def refuse_values(bad: Any, values: Array, data: Data, rule: str) -> None:

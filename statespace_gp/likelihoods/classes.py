@@ -13,7 +13,7 @@ from ..core.jit import entry, inlined
 from ..core.problem import Array
 from ..inputs import Data, check_level, is_integer
 from ..inputs.checks import as_vector, is_pandas, refuse
-from .base import NEGLIGIBLE, Likelihood, Normal, Tilt, refuse_values
+from .base import NEGLIGIBLE, Likelihood, Normal, Tilt, as_labels, refuse_values
 
 MOST_CLASSES = 100
 
@@ -203,8 +203,7 @@ class Categorical(Likelihood):
     @property
     def labels(self) -> Any:
         """`classes` as an array."""
-        mixed = len({isinstance(label, str) for label in self.classes}) > 1  # type: ignore[union-attr]
-        return np.array(self.classes, object if mixed else None)
+        return as_labels(self.classes)  # type: ignore[arg-type]
 
     def preferences(self, y: Array) -> Any:
         from scipy import sparse

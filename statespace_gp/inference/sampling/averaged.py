@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -16,12 +15,12 @@ from ...core.problem import Array
 from ...inputs import Data, Schema, TimeUnit, check_count
 from ...inputs.checks import is_pandas
 from ...inputs.design import Column, table
-from ..mixture import mix
+from ..criticism import Residuals
+from ..marginals import mix
 from ..posterior import Component, Posterior, plot_times
 from ..prediction import Components, Prediction
 from ..signals import named_signals
 from .importance import log_integral
-from .pooling import pool, pool_left_out
 from .target import Target
 
 if TYPE_CHECKING:
@@ -32,6 +31,8 @@ DRAWS = 200
 _LOO_DRAWS = 500
 _FEWEST_DRAWS = 20
 _MOST_NUMBERS = 10_000_000  # draws times points, unless `draws` asks for more
+_UNEVEN = 0.25  # a share of the draws: the effective number below which weights are not trusted
+_MOST_AFRESH = 5
 _NEGLIGIBLE = 1e-4  # a model's weight
 
 
@@ -141,7 +142,7 @@ class Averaged:
             signal, total = (posterior.predict(t, flag, first, **own) for flag in (False, observed))
             return replace(signal, mean=np.zeros(signal.mean.shape), var=total.var - signal.var)
 
-        found = pool(*self._each(call, draws, described))
+        found = mix(*self._each(call, draws, described))
         if component is None:
             return found
         name = component if isinstance(component, str) else " + ".join(component)
@@ -151,7 +152,7 @@ class Averaged:
         self, horizon: int | TimeUnit, *, draws: int | None = None, **described: Any
     ) -> Prediction:
         """As `Posterior.forecast`."""
-        return pool(*self._each(lambda p, **own: p.forecast(horizon, **own), draws, described))
+        return mix(*self._each(lambda p, **own: p.forecast(horizon, **own), draws, described))
 
     def components(
         self, t: Any = None, *, draws: int | None = None, **described: Any
@@ -234,14 +235,27 @@ class Averaged:
         return self._curve(plot_times(data, on_grid), group).plot(ax, level)
 
     def _curve(self, labels: Any, group: Any) -> Prediction:
-        return pool(*self._each(lambda posterior: posterior._curve(labels, group), None, {}))
+        return mix(*self._each(lambda posterior: posterior._curve(labels, group), None, {}))
 
 
-def leave_out(share: Share, draws: int | None = None) -> Any:
-    """One model's predictions of each value from the others."""
+def leave_out(share: Share, draws: int | None = None) -> Residuals:
+    """One model's predictions of each value from the others, by reweighting draws that saw it.
+
+    The weights are the reciprocals of its densities, cut at sqrt(draws) times their mean.
+    For the values whose weights are the most uneven, the density is integrated afresh.
+    """
     most = max(min(_LOO_DRAWS, _MOST_NUMBERS // len(share.data.t)), _FEWEST_DRAWS)
-    count = most if draws is None else draws
-    target, rng = share.target, np.random.default_rng(0)
-    whole, rows = cache(lambda: log_integral(target, rng)), np.argsort(share.data.position)
-    members = Averaged([share])._each(lambda posterior: posterior.loo(), count, {})[0]
-    return pool_left_out(members, lambda i: whole() - log_integral(target.without(rows[i]), rng))
+    members = Averaged([share])._each(lambda p: p.loo(), most if draws is None else draws, {})[0]
+    logs = np.array([member.log_density for member in members])
+    seen = np.isfinite(logs).all(axis=0)
+    logs[:, ~seen] = 0.0
+    weights = np.exp(logs.min(axis=0) - logs)
+    effective = weights.sum(axis=0) ** 2 / np.einsum("ij,ij->j", weights, weights)
+    np.minimum(weights, len(members) ** 0.5 * weights.mean(axis=0), out=weights)
+    scores = np.where(seen, logsumexp(logs, 0, weights / weights.sum(axis=0)), -np.inf)
+    uneven = np.argsort(effective)[:_MOST_AFRESH]
+    if len(uneven := uneven[effective[uneven] < _UNEVEN * len(members)]):
+        target, rng = share.target, np.random.default_rng(0)
+        whole, rows = log_integral(target, rng), np.argsort(share.data.position)[uneven]
+        scores[uneven] = [whole - log_integral(target.without(row), rng) for row in rows]
+    return Residuals(**vars(mix(members, weights)), y=members[0].y, scores=scores)

@@ -22,7 +22,7 @@ from ...realization.sequence import realize_sequence
 from . import filtering
 from .record import Record, read_record
 from .refinement import maximise
-from .results import Predictions, Summary, modes, summarise
+from .results import Summary, modes, summarise
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -66,7 +66,7 @@ class MarkovModel(Realization):
     """y[n] = mean + H x[n], x[n+1] = F x[n] + w[n], so that R_l = H F^l G for every l >= 0.
 
     Methods that take `y` use the series that the model came from, if it is left out. Results are
-    a `Prediction` for one output, and `Predictions` for several.
+    a `Prediction`, with a column for each output if there are several.
 
     Attributes
     ----------
@@ -120,14 +120,11 @@ class MarkovModel(Realization):
 
     def _predictions(self, record: Record, t: Labels, mean: Array, variance: Array) -> Any:
         mean, variance = self.mean + self.sd * mean, self.sd**2 * variance
-        named = record.table is not None or len(self.H) > 1
-        parts: dict[Any, Prediction] = {
-            name: Prediction(
-                t, mean[:, i], variance[:, i], name if named else None, record.column(i)
-            )
-            for i, name in enumerate(record.names)
-        }
-        return Predictions(parts) if len(parts) > 1 else parts[record.names[0]]
+        if len(self.H) > 1:
+            columns = {name: record.column(i) for i, name in enumerate(record.names)}
+            return Prediction(t, mean, variance, columns=columns)
+        name = None if record.table is None else record.names[0]
+        return Prediction(t, mean[:, 0], variance[:, 0], name, record.column(0))
 
     def forecast(self, horizon: int | TimeUnit, y: Any = None) -> Any:
         """Predict the next values. `horizon` is a number of steps or, with dates, a duration."""

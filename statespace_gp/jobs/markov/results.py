@@ -1,4 +1,4 @@
-"""What a Markov model reports: predictions of several outputs, its modes and its summary."""
+"""What a Markov model reports: its modes and its summary."""
 
 from __future__ import annotations
 
@@ -8,41 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...core.problem import Array
-from ...inference.prediction import Components
-from ...inputs import Labels
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_SHOWN = 12
-
-
-class Predictions(Components):
-    """A `Prediction` for each output, by column name or number. Arrays are shaped (times, d)."""
-
-    @property
-    def t(self) -> Labels:
-        return next(iter(self.values())).t
-
-    @property
-    def mean(self) -> Array:
-        return np.column_stack([part.mean for part in self.values()])
-
-    @property
-    def var(self) -> Array:
-        return np.column_stack([part.var for part in self.values()])
-
-    @property
-    def sd(self) -> Array:
-        return np.sqrt(self.var)
-
-    def interval(self, level: float = 0.95) -> tuple[Array, Array]:
-        """The low and high ends of each output's central interval."""
-        low, high = np.stack([part.interval(level) for part in self.values()], axis=-1)
-        return low, high
-
-    def __repr__(self) -> str:
-        return f"<Predictions of {list(self)} at {len(self.t):,} times>"
 
 
 class Summary(str):

@@ -8,7 +8,7 @@ from scipy import integrate, special, stats
 import statespace_gp as sg
 from statespace_gp import Fixed, Param, priors
 from statespace_gp import kernels as K
-from statespace_gp.inference.sampling.pooling import pool
+from statespace_gp.inference.marginals import mix
 from statespace_gp.likelihoods import Bernoulli, Categorical, Poisson, StudentT
 
 T = np.arange(40.0)
@@ -28,7 +28,7 @@ def test_a_pooled_prediction_describes_the_pooled_draws(likelihood, y, atol):
     noise, new = 0.2 * likelihood.noisy, np.array([20.0, 42.0])
     models = [sg.GP(K.Matern32(sd, 6.0), noise, 1.0, likelihood) for sd in (0.4, 0.7, 1.0)]
     each = [gp.condition(T, y) for gp in models]
-    found = pool([own.predict(new, observed=True) for own in each], np.full(3, 1 / 3))
+    found = mix([own.predict(new, observed=True) for own in each], np.full(3, 1 / 3))
     rng, latent = np.random.default_rng(0), [own.predict(new) for own in each]
     f = np.vstack([rng.normal(own.mean, own.sd, (100_000, 2)) for own in latent])
     draws = likelihood.draw(np.full(2, noise or 1.0), f[None], rng)

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
-from statespace_gp.inference.mixture import mix
+from statespace_gp.inference.marginals import mix
 from statespace_gp.inference.prediction import Prediction
 
 
