@@ -10,7 +10,7 @@ from ..core.problem import UNUSED, Array, make_series
 from ..inputs import Data
 from ..solvers.timeline import make_timeline
 from .detail import find_details
-from .estimation import Problem, extrapolate, find_mode, residuals, smooth
+from .estimation import Problem, extrapolate, find_mode, for_spread, residuals, smooth
 from .schedule import Periods, Schedule
 from .structure import season_name, structure
 
@@ -20,7 +20,6 @@ _MOST_REFITS = 3
 _LEAST_NOISE = 1e-4  # without this variance, those of an exact pattern would fall for ever
 _WIDEST_RATIO = 3e-7  # of that to the vague one; below it, the core needs its slow form
 _OUTLIER = 3.5**2  # a squared leave-one-out score
-_MOST_RISE = 0.25  # of a log standard deviation's mean over its mode: the upper tail is thin
 _RECENCY = 0.9  # the power to which intervals follow the size of recent errors
 
 
@@ -113,11 +112,7 @@ class Candidate:
         mean = extrapolate(past, future, self.mode.x)[0]
         mean = mean + _first(self.y[-count:]) + sum(detail.at(times) for detail in self.details)
 
-        # The spread uses the posterior mean of each standard deviation, not its mode, so a
-        # source that the data cannot rule out still widens it.
-        x = self.mode.x + np.minimum(
-            0.5 * np.linalg.inv(self.mode.curvature).diagonal(), _MOST_RISE
-        )
+        x = for_spread(self.structure, self.mode)
         variance = extrapolate(past, future, x)[1] + math.exp(2 * x[0])
         # A detail's error is in the forecast, and as much is missing from the fitted noise.
         variance += 2 * sum(detail.variance for detail in self.details)

@@ -16,6 +16,7 @@ from .structure import Structure
 _MOST_STEPS = 60
 _SETTLED = 0.02  # a gain in log density that is not worth another step
 _LONGEST_MOVE = 1.5
+_MOST_RISE = 0.1  # of a log standard deviation's mean over its mode: the upper tail is thin
 
 
 class Problem(NamedTuple):
@@ -83,6 +84,19 @@ def find_mode(problem: Problem, x: Array) -> Mode:
         else:
             reach = 0.4 * np.abs(move).max()
     return Mode(x, value, curvature)
+
+
+def for_spread(structure: Structure, mode: Mode) -> Array:
+    """The x that sets the width of intervals, which must heed the data more than the mode does.
+
+    The priors steady a point forecast, but they hold up sources that a clean series lacks, and
+    hold down those of a restless one. So take one more step, up the likelihood alone: at the mode
+    its slope balances the prior's. Then rise towards each standard deviation's posterior mean, so
+    that a source that the data cannot rule out still counts.
+    """
+    covariance = np.linalg.inv(mode.curvature)
+    step = covariance @ structure.precision @ (mode.x - structure.centre)
+    return mode.x + step + np.minimum(0.5 * covariance.diagonal(), _MOST_RISE)
 
 
 def residuals(problem: Problem, x: Array) -> Residuals:

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
+from statsmodels.datasets import sunspots
 
 import statespace_gp as sg
 
@@ -25,15 +26,30 @@ def test_trend_and_season_are_continued():
     np.testing.assert_allclose(result.mean, seasonal(t, noise=0)[120:], atol=2.0)
 
 
-@pytest.mark.parametrize("kind", ["noise", "walk"])
+@pytest.mark.parametrize("kind", ["noise", "walk", "season", "season on a walk", "loose cycle"])
 def test_intervals_hold_about_what_they_claim(kind):
     rng, hits = np.random.default_rng(1), []
-    for _ in range(150):
-        noise = rng.normal(size=66)
-        y = {"noise": noise, "walk": noise.cumsum()}
+    for seed in range(150):
+        noise, season = rng.normal(size=66), seasonal(np.arange(66), seed=seed)
+        y = {
+            "noise": noise,
+            "walk": noise.cumsum(),
+            "season": season,
+            "season on a walk": season + noise.cumsum(),
+            "loose cycle": lfilter([1], [1, -1.4, 0.7], noise),
+        }
         low, high = sg.forecast(y[kind][:60], horizon=6).interval(0.8)
         hits.append((low < y[kind][60:]) & (y[kind][60:] < high))
-    assert 0.74 < np.mean(hits) < 0.92
+    assert 0.74 < np.mean(hits) < 0.9
+
+
+def test_intervals_hold_the_sunspots_although_no_term_follows_their_cycle():
+    y = sunspots.load_pandas().data["SUNACTIVITY"].to_numpy()
+    hits = []
+    for n in range(100, 298, 4):
+        ends = sg.forecast(y[:n], horizon=11).quantile([0.1, 0.025, 0.9, 0.975])
+        hits.append((ends[:2] <= y[n : n + 11]) & (y[n : n + 11] <= ends[2:]))
+    np.testing.assert_allclose(np.mean(hits, (0, 2)), [0.8, 0.95], atol=0.04)
 
 
 @pytest.mark.parametrize("factor", [1e-150, 1e-9, 1e9, 1e150])
