@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..core.problem import Array
-from ..inputs import Data, read_axis, read_described
-from ..solvers import SOLVERS, Solver
+from ..inputs import NUMBERS, Data, check_count, read_axis, read_described, read_rng
+from ..inputs.grids import is_sorted
+from ..solvers import SOLVERS, Points, Signal, Solver
 from ..solvers.latent import LATENT_SOLVERS, Latent
 from .fit import Fit, fit
 from .history import SETTLING
@@ -19,6 +20,8 @@ from .linking import for_classes, read_outcomes, restrained, sample_prior
 from .objective import Objective
 from .posterior import Posterior
 from .settings import Settings
+
+_NOTHING = np.empty(0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,6 +72,7 @@ class GP(Settings):
             likelihood, data = read_outcomes(
                 likelihood, t, y, yerr, **described, time_unit=unit, order=kernel.diffuse
             )
+        self.check_periods(data.axis, data.t)
         if data.axis.inputs and self.solver == "dense":
             gp = self.with_options(kernel=kernel.for_inputs(len(data.axis.inputs)))
         if likelihood and likelihood.classes:
@@ -151,7 +155,7 @@ class GP(Settings):
         progress : bool, optional
             Whether to show progress. By default a slow fit does, on a terminal.
         """
-        gp, solver = self.with_options(kernel=self.kernel.identified())._meet(t, y, yerr, described)
+        gp, solver = self._changed(kernel=self.kernel.identified())._meet(t, y, yerr, described)
         if gp.likelihood and gp.likelihood.labelled:
             gp = restrained(gp, solver.data)
         kind = LatentFit if gp.likelihood else Fit
@@ -192,12 +196,17 @@ class GP(Settings):
         observations are drawn from the likelihood.
         """
         if self.likelihood:
-            return sample_prior(self, t, size, np.random.default_rng(rng), observed)
+            return sample_prior(self, t, size, read_rng(rng), observed)
         if dict in map(type, (self.noise, self.mean, self.scale)):
             raise ValueError("sample needs a model without groups, such as GP(gp.kernel)")
-        axis = read_axis(t, self.time_unit)
-        labels = axis.labels(t)
-        data = Data(axis, labels, np.empty(0), np.empty(0), None if observed else np.zeros(1))
-        gp = self if observed else self.with_options(noise=None)
-        prior = Posterior(gp, SOLVERS[self.solver](data, self.kernel), prior=True)
-        return prior.sample(labels, size, rng, observed=observed)
+        count, rng = 1 if size is None else check_count(size, "size"), read_rng(rng)
+        axis, labels = read_axis(t, self.time_unit)
+        times = axis.measure(labels)
+        if axis.dated:
+            self.check_periods(axis, times if is_sorted(times) else np.sort(times))
+        data = Data(axis if axis.inputs else NUMBERS, times, _NOTHING, _NOTHING)
+        process = (self if observed else self._changed(noise=0.0)).process(data)
+        whole = Signal(range(len(process.parts)))
+        draws = self._solver(data).sample(process, Points(times), whole, count, rng)
+        draws += rng.normal(process.mean, process.noise, draws.shape) if observed else process.mean
+        return draws[0] if size is None else draws

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core.problem import Array
-from ..inputs import NO_DESIGN, Data, Labels, TimeUnit, check_count, read_described
+from ..inputs import NO_DESIGN, Data, Labels, TimeUnit, check_count, read_described, read_rng
 from ..inputs.design import check_dates
+from ..inputs.periods import ENOUGH
 from ..solvers import Points, Signal, Solver
 from ..solvers.base import LOG_TAU, by_group
 from .criticism import Criticism
@@ -65,10 +66,10 @@ class Posterior(Criticism):
     log_likelihood : float
     """
 
-    def __init__(self, gp: GP, source: Solver | History, prior: bool = False) -> None:
+    def __init__(self, gp: GP, source: Solver | History) -> None:
         self.gp = gp
         if isinstance(source, Solver):
-            source = History.of(source, gp.process(source.data), prior)
+            source = History.of(source, gp.process(source.data))
         self._history, self._process = source, source.process
         self.log_likelihood = source.state.log_likelihood
 
@@ -227,7 +228,7 @@ class Posterior(Criticism):
         """Draw whole paths: shape (m,), or (size, m). Other arguments are as in `predict`."""
         count, signal = 1 if size is None else check_count(size, "size"), self._signal(component)
         _, points = self._points(t, bool(signal.regressors), **described)
-        draws, rng = np.empty((count, 0)), np.random.default_rng(rng)
+        draws, rng = np.empty((count, 0)), read_rng(rng)
         if len(points.t):
             known, unknown = _without_unknown(points, [signal])
             draws = self._history.solver.sample(self._process, known, signal, count, rng)
@@ -261,7 +262,10 @@ class Posterior(Criticism):
                 "yerr is needed: the earlier values had it, and the model has no noise"
             )
         new = read_described(t, y, yerr, **described, like=latest)
-        return Posterior(self.gp, self._history.extended(new, self.gp.process))
+        history = self._history.extended(new, self.gp.process)
+        if self._history.count < ENOUGH:  # the earlier times may have been too few to show a step
+            self.gp.check_periods(latest.axis, history.latest.t)
+        return Posterior(self.gp, history)
 
     def forget(self) -> Posterior:
         """Drop the data, and keep what is needed to forecast and to go on appending."""

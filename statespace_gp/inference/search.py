@@ -51,7 +51,6 @@ class Search:
     def __init__(self, objective: Objective, rng: np.random.Generator, tick: Callable[[], object]):
         self.exact, self.tick, self.free = objective, tick, objective.coordinates.free
         data = objective.solver.data
-        _check_periods(objective)
         self.scales = measure(objective, rng)
         self.widths = natural_widths(objective, self.scales)
         self.given = {name: p.value for name, p in self.free.items() if p.value is not None}
@@ -179,15 +178,6 @@ class Search:
         solver, data = self.objective.solver, self.objective.solver.data
         process = self.objective.model(self.peaks[0].x).process(data)
         return solver.surprises(process).score
-
-
-def _check_periods(objective: Objective) -> None:
-    data = objective.solver.data
-    if data.axis.dated and objective.gp.time_unit is None:
-        from ..inputs.calendars import check_periods
-
-        leaves = objective.gp.kernel.named_leaves().items()
-        check_periods({name: getattr(leaf, "period", None) for name, leaf in leaves}, data.labels)
 
 
 def _sketch(objective: Objective) -> Objective:

@@ -9,7 +9,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..inputs import Data, TimeUnit, check_choice, read_unit
+from ..core.problem import Array
+from ..inputs import Data, TimeAxis, TimeUnit, check_choice, check_periods, read_unit
 from ..kernels import Kernel
 from ..model.hierarchy import with_parents
 from ..model.parameters import (
@@ -55,7 +56,7 @@ class Settings:
             setting = state[stem]
             if setting is None or (type(setting) is float and 0 <= setting < math.inf):
                 continue
-            if isinstance(setting, Mapping):
+            if hasattr(setting, "items") and isinstance(setting, Mapping):
                 state[stem] = {str(g): self._read(v, stem, f"[{g}]") for g, v in setting.items()}
             else:
                 state[stem] = self._read(setting, stem)
@@ -91,8 +92,7 @@ class Settings:
 
     def with_values(self, values: Mapping[str, Any]) -> Self:
         """A copy with other values or rules, which are not checked, for the parameters named."""
-        other = object.__new__(type(self))
-        vars(other).update(vars(self), kernel=self.kernel.with_values(values))
+        other = self._changed(kernel=self.kernel.with_values(values))
         for name, rule in values.items():
             if isinstance(rule, Fixed | Param) and name.partition("[")[0] in _KINDS:
                 vars(other)["_rules"] = {**other._rules, name: rule}
@@ -104,6 +104,11 @@ class Settings:
                 vars(other)[stem] = {g: values.get(f"{stem}[{g}]", v) for g, v in held.items()}
             else:
                 vars(other)[stem] = values.get(stem, held)
+        return other
+
+    def _changed(self, **attributes: Any) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), **attributes)
         return other
 
     def with_options(self, **changes: Any) -> Self:
@@ -122,14 +127,20 @@ class Settings:
 
     def process(self, data: Data) -> Process:
         """The values that a solver needs. An error names any that were left out."""
-        kernel, leaves, noise, mean = self.kernel, self.kernel.leaves(), self.noise, self.mean
+        kernel, noise, mean, likelihood = self.kernel, self.noise, self.mean, self.likelihood
         scale: Any = 1.0
-        if noise is None and data.variance is not None and "noise" not in self._rules:
+        if noise is None and (
+            (data.variance is not None and "noise" not in self._rules)
+            or (likelihood and not likelihood.noisy)
+        ):
             noise = 0.0
-        if (likelihood := self.likelihood) and noise is None and not likelihood.noisy:
-            noise = 0.0
+        complete, approximate = noise is not None and mean is not None, False
+        for leaf in kernel.leaves():
+            complete &= leaf.complete()
+            # The dense solver needs no approximations, but a kernel on a grid checks the times.
+            approximate |= leaf.approximate and (self.solver != "dense" or leaf.spacing > 0)
         varied = data.schema.groups or (likelihood and (likelihood.noisy or likelihood.classes))
-        if varied or None in (noise, mean) or not all(k.complete() for k in leaves):
+        if varied or not complete:  # it costs more to find out exactly
             require_values(self.parameters(data))
         if likelihood and likelihood.classes:
             mean = np.array([0.0 if v is None else v for v in mean.values()])
@@ -138,14 +149,18 @@ class Settings:
                 np.array([default if v is None else v for v in vars(self)[stem].values()])
                 for stem, default in zip(_KINDS, (0.0, 0.0, 1.0), strict=True)
             )
-        # The dense solver needs no approximations, but a kernel on a grid checks the times here.
-        if any(leaf.approximate and (leaf.spacing or self.solver != "dense") for leaf in leaves):
+        if approximate:
             least = 0.0 if data.variance is None else float(data.variance.min(initial=math.inf))
             least += likelihood.least_variance(data.y) if likelihood else 0.0
             groups = zip(np.atleast_1d(noise), np.atleast_1d(scale), strict=True)
             seen = ((sd**2 + least) / factor**2 for sd, factor in groups if factor != 0)
             kernel = kernel.refined(min(seen, default=math.inf), data.t)
         return Process(kernel, noise, 0.0 if mean is None else mean, scale, likelihood)
+
+    def check_periods(self, axis: TimeAxis, t: Array) -> None:
+        """Refuse periods that were meant in steps of these sorted times, which count in days."""
+        if axis.dated and self.time_unit is None and (periods := self.kernel.doubtful_periods):
+            check_periods(periods, t)
 
     def _for_groups(self, groups: tuple[str, ...]) -> Self:
         """The same model with a noise, mean and scale for each group."""

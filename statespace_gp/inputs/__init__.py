@@ -11,16 +11,20 @@ from .checks import (
     check_positive,
     is_integer,
     is_real,
+    read_rng,
 )
-from .data import Data, join, read_data
+from .data import Data, join
 from .described import read_described
 from .design import NO_DESIGN, Design, Schema
+from .periods import check_periods
+from .series import read_data
 from .several import read_axis
-from .times import Labels, TimeAxis, as_index, read_times
+from .times import NUMBERS, Labels, TimeAxis, as_index, read_times
 from .units import TimeUnit, read_unit
 
 __all__ = [
     "NO_DESIGN",
+    "NUMBERS",
     "Data",
     "Design",
     "Labels",
@@ -32,6 +36,7 @@ __all__ = [
     "check_count",
     "check_level",
     "check_number",
+    "check_periods",
     "check_positive",
     "is_integer",
     "is_real",
@@ -39,6 +44,7 @@ __all__ = [
     "read_axis",
     "read_data",
     "read_described",
+    "read_rng",
     "read_times",
     "read_unit",
 ]

@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .dates import (
-    TICKS_PER_SECOND,
+    TICK,
     clock_for,
     day_in_month,
     day_numbers,
@@ -23,14 +23,22 @@ from .dates import (
     wall_time,
 )
 from .grids import MAX_HORIZON, distinct, integer_step
-from .units import DAY, Unit
+from .units import DAY, SECOND, Unit
 
 _LAST_DAY = np.datetime64("9999-12-31")
+_LAST_SECOND = int(_LAST_DAY.astype("M8[s]").astype(np.int64))
 _LAST_NANOSECOND_DAY = np.datetime64("2262-04-10")
 _WORKING_WEEK = np.arange(7) < 5
 _FILLED = 0.8  # the share of a timetable's slots that must hold a time; holidays empty the rest
 _RECENT = 20_000  # times enough to show a timetable
-_CYCLES = np.array([1.0, 7.0, 365.25])  # in days
+
+# The usual offsets, which pandas would apply one date at a time.
+_DAYS = {pd.offsets.Day: 1, pd.offsets.Week: 7}
+_MONTHS = {
+    getattr(pd.offsets, length + end): (months, day)
+    for length, months in (("Month", 1), ("Quarter", 3), ("Year", 12))
+    for end, day in (("Begin", 1), ("End", 31))
+}
 
 
 def future_dates(past: Any, count: int) -> pd.Index[Any]:
@@ -39,13 +47,18 @@ def future_dates(past: Any, count: int) -> pd.Index[Any]:
     try:
         if isinstance(past, pd.PeriodIndex):
             future = _by_period(past, count)
-        else:
+        elif past.freq is not None:
             future = _by_frequency(past, count)
+        elif isinstance(past, pd.DatetimeIndex):
+            future = _by_calendar(past, count)
+        else:
+            future = _by_elapsed_time(past, count)
     except (OverflowError, pd.errors.OutOfBoundsDatetime, pd.errors.OutOfBoundsTimedelta) as error:
         raise ValueError(
             f"horizon of {count:,} steps goes beyond the last time that {past.dtype} can hold"
         ) from error
-    return future.rename(past.name)
+    future.name = past.name
+    return future
 
 
 def future_within(past: Any, duration: Unit) -> pd.Index[Any]:
@@ -68,30 +81,6 @@ def future_within(past: Any, duration: Unit) -> pd.Index[Any]:
     return future[reached <= 1]
 
 
-def check_periods(periods: dict[str, Any], labels: Any) -> None:
-    """Refuse a period that was meant in steps, such as 12 for months, but would count in days."""
-    ticks = np.unique(
-        wall_time(instants(labels[-_RECENT:])) if labels.dtype.kind != "m" else labels
-    )
-    if len(ticks) < 3:
-        return
-    gaps = np.diff(ticks) / np.timedelta64(1, "D")
-    step = float(np.median(gaps))
-    if np.mean(abs(gaps / step - 1) < 0.11) < 0.5:
-        return
-    weekdays = step == 1 and ticks.dtype.kind == "M" and _skips_weekends(ticks.astype("M8[D]"))
-    for name, given in periods.items():
-        for period in () if given is None else np.ravel(given).tolist():
-            typed = period == round(period, 2) and abs(period / _CYCLES - 1).min() > 0.03
-            cycles = _CYCLES[abs(period * (1.4 if weekdays else step) / _CYCLES - 1) < 0.025]
-            if typed and len(cycles):
-                raise ValueError(
-                    f"{name}.period is {period:g} days, as dates count in days, but {period:g} "
-                    f"steps of these dates make {cycles[0]:g}: write period={cycles[0]:g}, or give "
-                    f"the GP a time_unit ('D' to keep {period:g} days)"
-                )
-
-
 def _by_period(past: Any, count: int) -> Any:
     ordinals = past.asi8
     step = int(np.gcd.reduce(ordinals - ordinals[0])) or past.freq.n
@@ -106,37 +95,62 @@ def _by_period(past: Any, count: int) -> Any:
 
 
 def _by_frequency(past: Any, count: int) -> Any:
-    """Follow the index's own frequency if it has one, and otherwise find the rule."""
-    past = past.sort_values()
-    daily = isinstance(past.freq, pd.offsets.Day) or past.freq == "B"  # numpy is quicker at these
-    if past.freq is not None and (len(past) == 1 or not daily):
-        if isinstance(past.freq, pd.offsets.Tick) or isinstance(past, pd.TimedeltaIndex):
-            return _by_elapsed_time(past[-1:].append(past[-1:] + past.freq), count, start=0)
-        last = past[-1].tz_localize(None)
-        return localize(_by_offset(last, past.freq, count), past.tz).as_unit(past.unit)
-    if isinstance(past, pd.TimedeltaIndex):
-        return _by_elapsed_time(past, count)
-    wall = distinct(wall_time(past)) if past.tz is None else wall_time(past.unique())
+    """Follow the index's own frequency."""
+    if past.freq.n < 0:
+        past = past[::-1]
+    offset, kind = past.freq, type(past.freq)
+    if kind is pd.offsets.Day and getattr(past, "tz", None) is not None and len(past) > 1:
+        return _by_calendar(past, count)  # in pandas 2, these may be the days of another zone
+    if isinstance(offset, pd.offsets.Tick) or isinstance(past, pd.TimedeltaIndex):
+        return _by_elapsed_time(past, count, offset.nanos // TICK[past.unit])
+    last, ahead = wall_time(past)[-1], offset.n * np.arange(1, count + 1)
+    day = last.astype("M8[D]")
+    if kind in _DAYS:
+        days = day + (_DAYS[kind] * ahead).view("m8[D]")
+    elif kind in _MONTHS:
+        months, number = _MONTHS[kind]
+        days = day_in_month(day.astype("M8[M]") + (months * ahead).view("m8[M]"), number)
+    elif kind is pd.offsets.BusinessDay and not offset.offset:
+        days = np.busday_offset(day, ahead, "backward")
+    else:
+        return localize(_by_offset(pd.Timestamp(last), offset, count), past.tz).as_unit(past.unit)
+    return _on_days(past, days, last - day)
+
+
+def _by_calendar(past: Any, count: int) -> Any:
+    """Find the rule that dates keep to."""
+    wall = wall_time(past)
+    if past.tz is None:
+        wall = distinct(wall.view(np.int64)).view(wall.dtype)
+    else:
+        wall = wall[np.unique(past.asi8, return_index=True)[1]]
     days = wall.astype("M8[D]")
-    time_of_day = wall - days
-    future = _by_month(days, count) if len(days) > 1 else None
-    if future is None and days[0] != days[-1] and (time_of_day == time_of_day[0]).all():
-        future = _by_day(days, count, business=past.freq == "B")
-    clock = time_of_day[-1:]
-    if future is None and (hours := _opening_hours(wall[-_RECENT:])) is not None:
+    time_of_day = wall.view(np.int64) % (DAY // TICK[past.unit])
+    alike = np.count_nonzero(time_of_day == time_of_day[-1])
+    future = _by_month(days, count)
+    if future is None and alike == len(wall) and days[0] != days[-1]:
+        future = _by_day(days, count)
+    if future is not None:
+        return _on_days(past, future, wall[-1] - days[-1])
+    if alike > 1 and (hours := _opening_hours(wall[-_RECENT:])) is not None:
         clock, week = hours
         future = np.busday_offset(days[-1], np.arange(count // len(clock) + 3), weekmask=week)
-    if future is None:
-        return _by_elapsed_time(past, count)
-    if future[-1] > (_LAST_NANOSECOND_DAY if past.unit == "ns" else _LAST_DAY):
+        times = _on_days(past, future, clock)
+        return times[times > past.max()].unique()[:count]
+    return _by_elapsed_time(past, count)
+
+
+def _on_days(past: Any, days: NDArray[Any], clock: Any) -> Any:
+    """Dates like those of `past`, at one or more local times on each of some days."""
+    if days[-1] > (_LAST_NANOSECOND_DAY if past.unit == "ns" else _LAST_DAY):
         raise OverflowError
-    times = localize((future[:, None] + clock).ravel(), past.tz)
-    return times if len(clock) == 1 else times[times > past[-1]].unique()[:count]
+    return localize((days[:, None] + clock).ravel(), past.tz)
 
 
 def _opening_hours(wall: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_]] | None:
     """The times of day and days of the week of a timetable that has regular breaks."""
-    if not np.diff(wall, 2).any():
+    gaps = wall[1:] - wall[:-1]
+    if not np.count_nonzero(gaps != gaps[:1]):
         return None
     days = np.unique(wall.astype("M8[D]"))
     clock, seen = np.unique(wall - wall.astype("M8[D]"), return_counts=True)
@@ -155,6 +169,8 @@ def _open_days(days: NDArray[Any]) -> NDArray[np.bool_]:
     """The days of the week, from Monday, that distinct sorted days keep to."""
     seen = np.bincount((days.view(np.int64) + 3) % 7, minlength=7)
     week = seen > 0
+    if np.count_nonzero(week) == 7:
+        return week
     if seen[week].min() >= 3 and len(days) > _FILLED * np.busday_count(days[0], days[-1], week):
         return week
     daily = _skips_weekends(days) and integer_step(days.view(np.int64)) == 1
@@ -166,16 +182,15 @@ def _skips_weekends(days: NDArray[Any]) -> bool:
     return bool(spanned and np.is_busday(days).all())
 
 
-def _by_elapsed_time(past: Any, count: int, start: int = -1) -> Any:
-    step, last = integer_step(past.asi8), int(past.asi8[start])
-    limit = int(_LAST_DAY.astype("M8[s]").astype(np.int64)) * TICKS_PER_SECOND[past.unit]
-    if last + count * step > min(limit, np.iinfo(np.int64).max):
+def _by_elapsed_time(past: Any, count: int, step: int | None = None) -> Any:
+    ticks, unit = past.asi8, past.unit
+    step, last = step or integer_step(ticks), ticks.item(ticks.argmax())
+    if last + count * step > min(_LAST_SECOND * SECOND // TICK[unit], 2**63 - 1):
         raise OverflowError
     ticks = last + step * np.arange(1, count + 1)
-    if isinstance(past, pd.TimedeltaIndex):
-        return pd.TimedeltaIndex(ticks.view(f"m8[{past.unit}]"))
-    future = pd.DatetimeIndex(ticks.view(f"M8[{past.unit}]"))
-    return future if past.tz is None else future.tz_localize("UTC").tz_convert(past.tz)
+    future = type(past)(ticks.view(f"{past.dtype.kind}8[{unit}]"))
+    zone = getattr(past, "tz", None)
+    return future if zone is None else future.tz_localize("UTC").tz_convert(zone)
 
 
 def _by_offset(last: pd.Timestamp, offset: Any, count: int) -> NDArray[np.datetime64]:
@@ -190,6 +205,9 @@ def _by_offset(last: pd.Timestamp, offset: Any, count: int) -> NDArray[np.dateti
 
 def _by_month(days: NDArray[Any], count: int) -> NDArray[Any] | None:
     """Continue dates that have one place in the month. Quarters and years are such dates."""
+    first, last = days.view(np.int64)[[0, -1]].tolist()
+    if not 1 < len(days) <= 2 * ((last - first) // 28 + 2):  # some month has three
+        return None
     months = days.astype("M8[M]")
     if (months[1:] == months[:-1]).any():
         return _by_half_month(days, count)
@@ -229,9 +247,8 @@ def _business_day(months: NDArray[Any], day: int, roll: Any) -> NDArray[Any]:
     return np.busday_offset(day_in_month(months, day), 0, roll=roll)
 
 
-def _by_day(days: NDArray[Any], count: int, business: bool) -> NDArray[Any]:
-    step, ahead = integer_step(days.view(np.int64)), np.arange(1, count + 1)
-    if not (week := _WORKING_WEEK if business else _open_days(days)).all():
+def _by_day(days: NDArray[Any], count: int) -> NDArray[Any]:
+    numbers, ahead, week = days.view(np.int64), np.arange(1, count + 1), _open_days(days)
+    if np.count_nonzero(week) < 7:
         return np.busday_offset(days[-1], ahead, weekmask=week)
-    future: NDArray[Any] = days[-1] + step * ahead
-    return future
+    return np.asarray(numbers.item(-1) + integer_step(numbers) * ahead).view("M8[D]")

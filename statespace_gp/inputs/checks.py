@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import math
+import os
 import sys
+import threading
 from collections.abc import Collection
 from decimal import Decimal
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any, TypeGuard, TypeVar
 
@@ -74,17 +77,33 @@ def check_choice(value: Choice, name: str, choices: Collection[Choice]) -> Choic
     raise ValueError(f"{name} must be {listed}, got {value!r}")
 
 
+def read_rng(rng: Any) -> np.random.Generator:
+    """Give the generator for a seed, a generator or None."""
+    if rng is None:
+        return _unseeded(os.getpid(), threading.get_ident())
+    return np.random.default_rng(rng)
+
+
+@lru_cache(64)
+def _unseeded(process: int, thread: int) -> np.random.Generator:
+    """Making one takes as long as a short draw. Threads and forks must each have their own."""
+    return np.random.default_rng()
+
+
 def refuse(bad: NDArray[np.bool_], values: Any, name: str, rule: str) -> None:
     """Raise a ValueError showing the first entry of `values` that is `bad`, if any is."""
-    if bad.any():
+    if np.count_nonzero(bad):
         first = int(bad.argmax())
         raise ValueError(f"{name} must {rule}, got {values[first]} at position {first}")
 
 
-def is_pandas(value: object, class_name: str) -> bool:
-    """Test for a pandas class without importing pandas."""
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(value, getattr(pandas, class_name))
+def is_pandas(value: object, *class_names: str) -> bool:
+    """Test for any of some pandas classes, without importing pandas."""
+    if pandas := sys.modules.get("pandas"):
+        for name in class_names:
+            if isinstance(value, getattr(pandas, name)):
+                return True
+    return False
 
 
 def is_missing(value: object) -> bool:

@@ -1,22 +1,18 @@
-"""Read a series in any accepted form into sorted float arrays."""
+"""A checked series, as sorted float arrays."""
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from math import isfinite
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .checks import as_floats, is_pandas, refuse
 from .design import NO_DESIGN, NO_SCHEMA, Design, Schema
-from .frames import split_frame
-from .times import Labels, TimeAxis, axis_for, check_finite, read_labels
-from .units import TimeUnit
-
-_LARGEST_YERR = 1e154  # its square is still finite
+from .grids import is_sorted
+from .times import Labels, TimeAxis
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,11 +71,13 @@ class Data:
         """The earliest time that any row covers, in time units, even if its value is missing."""
         if self.axis.inputs:
             return 0.0
-        if (exposure := self.design.exposure) is None and len(self.t) == len(self.labels):
-            return float(self.t[0])
-        if exposure is None:
+        if (exposure := self.design.exposure) is None:
+            if len(self.t) == len(self.labels):
+                return self.t.item(0)
             row = self._ticks.argmin()
-            return float(self.axis.measure(self.labels[row : row + 1])[0])
+            if self.rows is not None and len(self.rows) and self.rows[0] == row:
+                return self.t.item(0)
+            return self.axis.measure(self.labels[row : row + 1]).item(0)
         lengths = np.nan_to_num(exposure, posinf=0.0).clip(0.0)  # a missing row's is unchecked
         ends = self.axis.measure(self.labels) + lengths / 2
         return float((ends - lengths).min())
@@ -101,32 +99,38 @@ class Data:
         variance = self.variance
         if variance is not None and len(variance) == len(self.t):
             variance = variance[index]
-        rows = self.rows[index] if self.rows is not None else _positions(len(self.t), index)
-        return replace(self, t=self.t[index], y=self.y[index], variance=variance, rows=rows)
+        if self.rows is None and isinstance(index, slice):  # without numbering every row
+            rows = np.arange(*index.indices(len(self.t)))
+        else:
+            rows = self.position[index]
+        t, y = self.t[index], self.y[index]
+        return Data(
+            self.axis, self.labels, t, y, variance, self.name, rows, self.schema, self.design
+        )
 
     def latest(self, count: int) -> Data:
-        """Keep only the `count` latest rows."""
-        if len(self.labels) <= count or self.axis.inputs:
+        """Keep only the `count` latest rows, in arrays that do not hold on to the others."""
+        size = len(self.labels)
+        if size <= count or self.axis.inputs:
             return self
+        kept = np.arange(size - count, size)
         if self.rows is None:
-            kept: Any = slice(-count, None)
-            variance = None if self.variance is None else self.variance[kept].copy()
-            rest = replace(self, t=self.t[kept].copy(), y=self.y[kept].copy(), variance=variance)
+            variance = None if self.variance is None else self.variance[-count:].copy()
+            t, y = self.t[-count:].copy(), self.y[-count:].copy()
+            rest = replace(self, t=t, y=y, variance=variance)
         else:
-            kept = np.sort(np.argsort(self._ticks, kind="stable")[-count:])
-            rest = self.reordered(np.flatnonzero(np.isin(self.rows, kept)))
+            if not is_sorted(self._ticks):
+                kept = np.sort(np.argsort(self._ticks, kind="stable")[-count:])
+            later = np.flatnonzero(self.rows >= kept[0])
+            rest = self.reordered(later[np.isin(self.rows[later], kept)])
             rest = replace(rest, rows=np.searchsorted(kept, rest.position))
-        # Copies, so that a stream does not hold on to the whole of its last chunk.
-        design = self.design.take(np.arange(-count, 0) if self.rows is None else kept)
-        return replace(rest, labels=self.labels[kept].copy(), design=design)
+        # A slice keeps the frequency of an index.
+        labels = self.labels[-count:] if kept[0] == size - count else self.labels[kept]
+        return replace(rest, labels=copy.deepcopy(labels), design=self.design.take(kept))
 
     def __repr__(self) -> str:
         name = "" if self.name is None else f"{self.name!r}: "
         return f"<Data {name}{len(self.t)} observed, {len(self.labels) - len(self.t)} missing>"
-
-
-def _positions(size: int, index: Any) -> NDArray[np.intp]:
-    return np.arange(*index.indices(size)) if isinstance(index, slice) else np.arange(size)[index]
 
 
 def join(pieces: Sequence[Data]) -> Data:
@@ -161,126 +165,5 @@ def join(pieces: Sequence[Data]) -> Data:
         rows=rows,
         design=design,
     )
-    ordered = data.axis.inputs or (data.t[1:] >= data.t[:-1]).all()
+    ordered = data.axis.inputs or is_sorted(data.t)
     return data if ordered else data.reordered(np.argsort(data.t, kind="stable"))
-
-
-def read_data(
-    t: Any,
-    y: Any = None,
-    *,
-    yerr: Any = None,
-    time_unit: TimeUnit | None = None,
-    axis: TimeAxis | None = None,
-) -> Data:
-    """Check a series, drop its missing rows and sort it by time.
-
-    Parameters
-    ----------
-    t : array_like, shape (N,)
-        Times, in any order. Without `y`, a Series or one-column DataFrame whose index is the
-        time, a DataFrame of times and values, or plain values at times 0, 1, 2, ...
-    y : array_like, shape (N,), optional
-        Values. NaN, None, ``pd.NA`` and masked entries are missing.
-    yerr : float or array_like, shape (N,), optional
-        The standard deviation of each value's error. It may be missing where `y` is.
-    time_unit : str or timedelta, optional
-        What dates count in: days by default. Numbers are taken to be in time units already.
-    axis : TimeAxis, optional
-        Read the times against the axis of earlier data. It overrides `time_unit`.
-
-    Raises
-    ------
-    ValueError, TypeError
-        Naming the argument, what was wrong and the first bad position.
-
-    Examples
-    --------
-    >>> data = read_data([3.0, 1.0, 2.0], [30.0, 10.0, None])
-    >>> data.t, data.y, data.position
-    (array([1., 3.]), array([10., 30.]), array([1, 0]))
-    """
-    if y is None:
-        t, y = split_frame(t, y)
-    indexed = y is None
-    if indexed:
-        y = t
-    series = None if type(y) is np.ndarray else _as_series(y, "y")
-    values = as_floats(y if series is None else series.to_numpy(), "y")
-    size = len(values)
-    if not size:
-        raise ValueError("y is empty")
-    t_name = "t"
-    if indexed and series is not None:
-        t, t_name = series.index, "t (the index of y)"
-    elif indexed:
-        t = np.arange(size)
-    labels = read_labels(t, t_name, axis)
-    if len(labels) != size:
-        raise ValueError(f"t and y must have the same length, got {len(labels)} and {size}")
-    if axis is None:
-        axis = axis_for(labels, time_unit)
-    times = axis.measure(labels)
-
-    # NaN fails every comparison, so ordered times with finite ends are all finite.
-    # count_nonzero is several times quicker than all() on short arrays.
-    ordered = np.count_nonzero(times[1:] >= times[:-1]) == size - 1
-    if not (ordered and isfinite(times[0]) and isfinite(times[-1])):
-        check_finite(times, t_name)
-    observed = np.isfinite(values)
-    rows = None
-    if np.count_nonzero(observed) < size:
-        refuse(np.isinf(values), values, "y", "be finite or missing")
-        rows = np.flatnonzero(observed)
-    if not ordered:
-        order = np.argsort(times, kind="stable")
-        rows = order if rows is None else order[observed[order]]
-
-    variance = None if yerr is None else _read_variance(yerr, observed, rows, series)
-    if rows is not None:
-        times, values = times[rows], values[rows]
-    elif times is labels:
-        # Results hand out the labels, and writing to them must not move the times.
-        labels = times.view()
-        labels.setflags(write=False)
-    name = None if series is None else series.name
-    return Data(axis, labels, times, values, variance, name, rows)
-
-
-def _as_series(value: Any, name: str) -> Any:
-    """Give the Series that `value` is or holds, or None if it is not a pandas object."""
-    if is_pandas(value, "DataFrame"):
-        if value.shape[1] != 1:
-            raise ValueError(
-                f"{name} must be one column, got a table of shape {value.shape}: "
-                "pass its columns one by one, as t, y and yerr"
-            )
-        return value.iloc[:, 0]
-    return value if is_pandas(value, "Series") else None
-
-
-def _read_variance(
-    yerr: Any, observed: NDArray[np.bool_], rows: NDArray[np.intp] | None, y: Any
-) -> NDArray[np.float64]:
-    if isinstance(yerr, float) and 0 <= yerr < _LARGEST_YERR:
-        return np.array([yerr * yerr])
-    series = None if type(yerr) is np.ndarray else _as_series(yerr, "yerr")
-    errors = as_floats(yerr if series is None else series, "yerr")
-    if len(errors) == 1 and np.ndim(yerr) == 0:
-        if not 0 <= errors[0] < _LARGEST_YERR:
-            raise ValueError(f"yerr must be finite and not negative, got {yerr}")
-        return errors**2
-    if len(errors) != len(observed):
-        raise ValueError(
-            f"yerr must be a scalar or have y's length {len(observed)}, got length {len(errors)}"
-        )
-    if series is not None and y is not None and not series.index.equals(y.index):
-        differs = np.asarray(series.index, dtype=object) != np.asarray(y.index, dtype=object)
-        refuse(differs, series.index, "yerr", "have the same index as y")
-    # argmin and argmax stop at a NaN, and cost less than min and max on short arrays.
-    if not (errors[errors.argmin()] >= 0 and errors[errors.argmax()] < _LARGEST_YERR):
-        refuse(errors < 0, errors, "yerr", "not be negative")
-        refuse(observed & ~(errors < _LARGEST_YERR), errors, "yerr", "be finite where y is given")
-    if rows is not None:
-        errors = errors[rows]
-    return np.square(errors, out=errors)

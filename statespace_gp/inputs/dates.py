@@ -1,29 +1,30 @@
 """Read dates, periods and timedeltas, and measure them in time units.
 
-The work is done on integers (whole seconds and nanoseconds) until the origin has been
-subtracted, so the result is precise and does not depend on the resolution of the input.
+The work is done on integers until the origin has been subtracted, so the result is precise and
+does not depend on the resolution of the input.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from .checks import is_missing, refuse
+from .grids import since
 from .units import DAY, SECOND, Unit
 
-TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+TICK = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}  # in nanoseconds
 
 _NAIVE, _AWARE, _TIMEDELTAS = "dates without a time zone", "dates with a time zone", "timedeltas"
+_INDEXES = {"M": pd.DatetimeIndex, "m": pd.TimedeltaIndex, "O": pd.PeriodIndex}
+_DAYS, _MISSING = Unit(DAY), pd.NaT.value
 
 
-@dataclass(frozen=True)
-class Clock:
+class Clock(NamedTuple):
     """The origin and unit of a dated axis.
 
     Attributes
@@ -53,9 +54,10 @@ class Clock:
         index = instants(labels)
         elapsed = self._nanoseconds(index)
         if not self.unit.months or not len(index):
-            return elapsed / float(self.unit.nanoseconds or 1)
+            elapsed /= self.unit.nanoseconds or 1
+            return elapsed
         # Months differ in length, so interpolate between the origin's monthly anniversaries.
-        start = wall_time(pd.DatetimeIndex([self.origin]))[0]
+        start = self.origin.tz_localize(None).asm8
         month = start.astype("M8[M]")
         offsets = (wall_time(index).astype("M8[M]") - month).astype(np.int64)
         counts = np.arange(offsets.min() - 2, offsets.max() + 3)
@@ -65,25 +67,17 @@ class Clock:
         return np.interp(elapsed, self._nanoseconds(knots), counts) / self.unit.months
 
     def _nanoseconds(self, index: Any) -> NDArray[np.float64]:
-        seconds, fraction = _split(index.asi8, index.unit)
-        origin_seconds, origin_fraction = _split(int(self.origin.asm8.view("i8")), self.origin.unit)
-        elapsed: NDArray[np.float64] = (seconds - origin_seconds) * float(SECOND)
-        elapsed += fraction - origin_fraction
-        return elapsed
-
-
-def _split(ticks: Any, resolution: str) -> tuple[Any, Any]:
-    """Split ticks into whole seconds and nanoseconds."""
-    if (rate := TICKS_PER_SECOND[resolution]) == 1:
-        return ticks, 0
-    seconds = ticks // rate  # which numpy vectorises, unlike divmod
-    return seconds, (ticks - seconds * rate) * (SECOND // rate)
+        tick, origin = TICK[index.unit], self.origin
+        whole, rest = divmod(int(origin.asm8.view(np.int64)) * TICK[origin.unit], tick)
+        elapsed = since(index.asi8, whole).astype(np.float64)
+        elapsed *= tick
+        return elapsed - rest if rest else elapsed
 
 
 def clock_for(labels: Any, unit: Unit | None) -> Clock:
     """Make the clock that starts at the earliest label."""
-    index, unit = instants(labels), unit or Unit(DAY)
-    origin, day = index.min(), 1
+    index, unit = instants(labels), unit or _DAYS
+    origin, day = index.array[int(index.asi8.argmin())], 1
     if unit.months:
         if isinstance(index, pd.TimedeltaIndex):
             raise ValueError(f"timedeltas have no calendar, so they cannot count in {unit}")
@@ -93,7 +87,11 @@ def clock_for(labels: Any, unit: Unit | None) -> Clock:
 
 def instants(labels: Any) -> Any:
     """Replace periods by their starts."""
-    return labels.to_timestamp() if isinstance(labels, pd.PeriodIndex) else labels
+    if not isinstance(labels, pd.PeriodIndex):
+        return labels
+    unit = "ns" if isinstance(labels.freq, pd.offsets.Nano) else "us"
+    # `to_timestamp` would also infer a frequency, which takes far longer.
+    return pd.DatetimeIndex(labels.array.asfreq(unit, "start").asi8.view(f"M8[{unit}]"))
 
 
 def wall_time(index: Any) -> NDArray[np.datetime64]:
@@ -130,11 +128,14 @@ def shared_day(wall: NDArray[np.datetime64]) -> int | None:
 
 def read_dates(values: Any, name: str, clock: Clock | None) -> pd.Index[Any]:
     """Copy a 1-D array, Series or Index to a dated Index that is comparable with `clock`."""
-    if not len(values) and clock is not None:
-        return pd.Index([clock.origin])[:0]
-    if values.dtype.kind in "mM" or values.dtype.name.startswith("period"):
-        kinds = {"M": pd.DatetimeIndex, "m": pd.TimedeltaIndex, "O": pd.PeriodIndex}
-        index = kinds[values.dtype.kind](values, copy=True)
+    if not len(values):
+        return pd.Index([] if clock is None else [clock.origin])[:0]
+    if isinstance(values, (pd.Index, pd.Series)):
+        # Going by way of its array is quicker, but would lose a frequency.
+        source = values.array if getattr(values, "freq", None) is None else values
+        index = _INDEXES[values.dtype.kind](source, copy=True, name=values.name)
+    elif values.dtype.kind in "mM":
+        index = _INDEXES[values.dtype.kind](values, copy=True)
     elif values.dtype.kind in "OT":
         index = _from_objects(values, name, clock)
     else:
@@ -142,11 +143,12 @@ def read_dates(values: Any, name: str, clock: Clock | None) -> pd.Index[Any]:
             f"{name} must be {_kind(clock and clock.origin)}, like the data's times, "
             "but holds numbers"
         )
-    refuse(index.asi8 == pd.NaT.value, index, name, "have no missing times")
-    if clock is not None and _kind(index[0]) != _kind(clock.origin):
+    ticks = index.asi8
+    if ticks.item(ticks.argmin()) == _MISSING:  # which is the least integer
+        refuse(ticks == _MISSING, index, name, "have no missing times")
+    if clock is not None and _kind(index) != _kind(clock.origin):
         raise TypeError(
-            f"{name} must be {_kind(clock.origin)}, like the data's times, "
-            f"but holds {_kind(index[0])}"
+            f"{name} must be {_kind(clock.origin)}, like the data's times, but holds {_kind(index)}"
         )
     return index  # type: ignore[no-any-return]
 
@@ -164,11 +166,11 @@ def parse_iso(text: NDArray[Any], name: str) -> pd.Index[Any]:
 
 
 def _kind(value: object) -> str | None:
-    """Name the class of times that one entry can be compared with."""
-    if isinstance(value, timedelta | np.timedelta64):
-        return _TIMEDELTAS
-    if isinstance(value, date | np.datetime64 | pd.Period):
+    """Name the class of times that an entry or an index can be compared with."""
+    if isinstance(value, (pd.DatetimeIndex, date, np.datetime64, pd.Period, pd.PeriodIndex)):
         return _NAIVE if getattr(value, "tzinfo", None) is None else _AWARE
+    if isinstance(value, (pd.TimedeltaIndex, timedelta, np.timedelta64)):
+        return _TIMEDELTAS
     return None
 
 

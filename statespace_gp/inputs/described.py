@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from .checks import as_floats, is_pandas
-from .data import Data, read_data
+from .data import Data
 from .design import (
     MOST_GROUPS,
     MOST_REGRESSORS,
+    NO_SCHEMA,
     Column,
     Floats,
     Schema,
@@ -21,7 +22,8 @@ from .design import (
     per_row,
     table,
 )
-from .frames import check_no_errors, split_frame
+from .frames import check_index, split_frame, stack
+from .series import read_data
 from .several import is_table, read_axis
 from .units import TimeUnit
 
@@ -48,24 +50,25 @@ def read_described(
     An exposure is an interval around its time if the values are `averaged`, and otherwise a size.
     """
     if y is None:
-        t, y = split_frame(t, y)
-    values, inputs = t if y is None else y, None
-    if y is not None and (like.axis.inputs if like else is_table(t)):
-        _check_index(y, t, "t")
-        axis = like.axis if like else read_axis(t)
-        inputs = axis.numbers(t)
+        t, y = split_frame(t)
+    values, axis = t if y is None else y, like.axis if like else None
+    plain = X is None and group is None and exposure is None
+    if not plain:
+        check_index(values, X=X, group=group, exposure=exposure)
+    inputs = None
+    if y is not None and (axis.inputs if axis else is_table(t)):
+        check_index(y, t=t)
+        axis, inputs = (axis, axis.labels(t)) if axis else read_axis(t)
         t = np.arange(len(inputs))
-    if type(values) is not np.ndarray:
-        for name, other in (("X", X), ("group", group), ("exposure", exposure)):
-            _check_index(values, other, name)
-        if is_pandas(values, "DataFrame") and values.shape[1] > 1:
-            t, y, yerr, X, group, exposure = _stack(t, y, yerr, X, group, exposure, like)
+    if is_pandas(values, "DataFrame") and values.shape[1] > 1:
+        schema, plain = like.schema if like else NO_SCHEMA, False
+        t, y, yerr, X, group, exposure = stack(t, y, yerr, X, group, exposure, schema)
     if inputs is None:
-        data = read_data(t, y, yerr=yerr, time_unit=time_unit, axis=like.axis if like else None)
+        data = read_data(t, y, yerr=yerr, time_unit=time_unit, axis=axis)
     else:
         data = read_data(t, y, yerr=yerr)
         data = replace(data, axis=axis, labels=inputs[data.labels], t=inputs[data.observed_labels])
-    if X is None and group is None and exposure is None and like is None:
+    if plain and (like is None or like.schema == NO_SCHEMA):
         return data
 
     check_dates(data.labels, X=X, group=group, exposure=exposure)
@@ -83,42 +86,6 @@ def read_described(
     if like is None and (schema.columns or schema.groups):
         data = replace(data, schema=replace(schema, absorbed=_absorbed_means(data, order)))
     return data
-
-
-def _check_index(y: Any, other: Any, name: str) -> None:
-    indexed = [is_pandas(v, "Series") or is_pandas(v, "DataFrame") for v in (y, other)]
-    if all(indexed) and type(y.index) is type(other.index) and not y.index.equals(other.index):
-        raise ValueError(
-            f"{name} must have the same index as y; pass an array to match by position"
-        )
-
-
-def _stack(t: Any, y: Any, yerr: Any, X: Any, group: Any, exposure: Any, like: Data | None) -> Any:
-    """Give each cell of a table its own row."""
-    import pandas as pd
-
-    frame, t = (t, t.index) if y is None else (y, t)
-    if group is not None or not frame.columns.is_unique:
-        raise ValueError("y's columns are its groups, so they need different names, and no group=")
-    if yerr is None:
-        check_no_errors(frame)
-    size, count = frame.shape
-    rows = np.repeat(np.arange(size), count)
-    cells = np.column_stack([as_floats(c, f"y's column {name!r}") for name, c in frame.items()])
-    if np.ndim(yerr):
-        yerr = yerr.reindex(columns=frame.columns) if is_pandas(yerr, "DataFrame") else yerr
-        if np.shape(yerr) != frame.shape:
-            raise ValueError(f"yerr must be a scalar or have y's shape {frame.shape}")
-        yerr = np.asarray(yerr).ravel()
-    if X is not None:
-        given = table(X, size, like.schema if like else Schema())
-        X = {name: pd.Series(values).iloc[rows] for name, values in given.items()}
-    if exposure is not None:
-        exposure = np.asarray(per_row(exposure, size, "exposure"))[rows]
-    group = pd.Categorical.from_codes(
-        np.tile(np.arange(count), size), list(map(str, frame.columns))
-    )
-    return pd.Index(per_row(t, size, "t"))[rows], cells.ravel(), yerr, X, group, exposure
 
 
 def _describe(size: int, used: Any, X: Any, group: Any, order: int) -> Schema:

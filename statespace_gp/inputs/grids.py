@@ -1,7 +1,9 @@
-"""Find the step of numeric times, and continue them."""
+"""Arithmetic on numeric times: find their step, continue them, and subtract an origin."""
 
 from __future__ import annotations
 
+import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -13,41 +15,70 @@ MAX_HORIZON = 10_000_000
 _GRID_SHARE = 0.1
 
 
+def is_sorted(times: NDArray[Any]) -> bool:
+    """Tell whether times never fall. NaN fails every comparison."""
+    # count_nonzero is several times quicker than all() on short arrays.
+    return bool(np.count_nonzero(times[1:] >= times[:-1]) >= len(times) - 1)
+
+
+def since(times: NDArray[np.integer], origin: int) -> NDArray[Any]:
+    """Subtract an integer: exactly, or where that would overflow, with one rounding to floats."""
+    if times.dtype.kind == "i" and len(times):
+        low, high = times.item(times.argmin()), times.item(times.argmax())
+        if max(abs(origin), high - origin, origin - low) < 2**63:
+            return times - origin
+    (high, low), (origin_high, origin_low) = np.divmod(times, 2**32), divmod(origin, 2**32)
+    return (high - float(origin_high)) * 2.0**32 + (low - float(origin_low))
+
+
 def distinct(times: NDArray[Any]) -> NDArray[Any]:
     """Sort times and drop repeats. There must be enough left to show a step."""
-    ordered = np.sort(times)
-    if len(ordered) < 2 or ordered[0] == ordered[-1]:
+    if np.count_nonzero(times[1:] <= times[:-1]):
+        times = np.sort(times)
+        times = times[np.append(True, times[1:] != times[:-1])]
+    if len(times) < 2:
         raise ValueError(
             "horizon needs at least two different times to set the step; "
             "use predict with the times you want"
         )
-    return ordered[np.append(True, ordered[1:] != ordered[:-1])]
+    return times
+
+
+def _sorted_steps(times: NDArray[Any]) -> NDArray[Any]:
+    times = distinct(times)
+    steps: NDArray[Any] = times[1:] - times[:-1]
+    steps = steps if steps.dtype.kind == "f" else steps.view(np.uint64)  # undoes an overflow
+    steps.sort()
+    return steps
 
 
 def integer_step(times: NDArray[np.integer]) -> int:
-    """Give the step of the grid that the integers lie on, or else the lower median step."""
-    steps = np.sort(np.diff(distinct(times).astype(np.uint64)))
-    on_grid = np.mean(steps == steps[0]) >= _GRID_SHARE and not (steps % steps[0]).any()
+    """Give the step of the grid that 64-bit integers lie on, or else the lower median step."""
+    steps = _sorted_steps(times)
+    common = steps[math.ceil(_GRID_SHARE * len(steps)) - 1] == steps[0]
+    on_grid = common and not np.count_nonzero(steps % steps[0])
     return int(steps[0 if on_grid else (len(steps) - 1) // 2])
 
 
 def float_step(times: NDArray[np.float64]) -> float:
     """Give the step of the grid that the floats lie on, or else the median step."""
-    steps = np.diff(distinct(times))
-    ratios = steps / steps.min()
-    multiples = np.rint(ratios)
-    if np.mean(multiples == 1) >= _GRID_SHARE and np.abs(ratios - multiples).max() < 1e-3:
-        return float(steps.sum() / multiples.sum())  # averages out the rounding of each time
-    return float(np.median(steps))
+    steps = _sorted_steps(times)
+    count, shortest = len(steps), steps.item(0)
+    if steps.item(math.ceil(_GRID_SHARE * count) - 1) < 1.5 * shortest:
+        ratios = steps / shortest
+        multiples = np.rint(ratios)
+        if not np.count_nonzero(np.abs(ratios - multiples) >= 1e-3):
+            return float(steps.sum() / multiples.sum())  # averages out the rounding of each time
+    return float(steps[(count - 1) // 2] + steps[count // 2]) / 2
 
 
 def future_numbers(times: NDArray[Any], count: int) -> NDArray[Any]:
     """Give the next `count` times. Integers stay integers."""
     if times.dtype.kind == "f":
-        step, limit = float_step(times), float(np.finfo(np.float64).max)
+        step, limit = float_step(times), sys.float_info.max
     else:
         step, limit = integer_step(times), np.iinfo(times.dtype).max
-    last = times.max().item()
+    last = times.item(times.argmax())
     if last + count * step > limit:
         raise ValueError(f"horizon of {count:,} steps goes beyond what {times.dtype} can hold")
     future: NDArray[Any] = last + step * np.arange(1, count + 1, dtype=times.dtype)

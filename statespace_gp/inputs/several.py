@@ -9,7 +9,7 @@ import numpy as np
 
 from .checks import as_floats, is_pandas, refuse
 from .design import Floats
-from .times import Labels, TimeAxis, read_times
+from .times import Labels, TimeAxis, axis_for, check_finite, read_labels
 from .units import TimeUnit
 
 
@@ -44,15 +44,24 @@ class InputAxis(TimeAxis):
 
 def is_table(t: Any) -> bool:
     """Whether `t` has rows of several numbers."""
-    if isinstance(t, list | tuple):
+    if isinstance(t, (list, tuple)):
         return bool(t) and isinstance(t[0], list | tuple | np.ndarray) and np.size(t[0]) > 1
     return getattr(t, "ndim", 1) == 2 and t.shape[1] > 1
 
 
-def read_axis(t: Any, time_unit: TimeUnit | None = None) -> TimeAxis:
-    """Make the axis for times, or for a table of inputs."""
-    if not is_table(t):
-        return read_times(t, time_unit)
+def read_axis(t: Any, time_unit: TimeUnit | None = None) -> tuple[TimeAxis, Labels]:
+    """Check times or a table of inputs that come without values; give their axis and labels."""
+    if is_table(t):
+        return (axis := _input_axis(t)), axis.labels(t)
+    labels = read_labels(t, "t", None)
+    if not len(labels):
+        raise ValueError("t is empty")
+    if isinstance(labels, np.ndarray):
+        check_finite(labels, "t")
+    return axis_for(labels, time_unit), labels
+
+
+def _input_axis(t: Any) -> InputAxis:
     if not is_pandas(t, "DataFrame"):
         return InputAxis(inputs=tuple(map(str, range(len(t[0])))))
     if len(set(names := tuple(map(str, t.columns)))) < len(names):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .checks import FLOAT, as_floats, as_vector, check_count, is_missing, is_pandas, refuse
-from .grids import MAX_HORIZON, future_numbers
+from .grids import MAX_HORIZON, future_numbers, since
 from .units import TimeUnit, read_unit
 
 if TYPE_CHECKING:
@@ -75,10 +75,7 @@ class TimeAxis:
             return values.astype(np.float64, copy=False)
         if values.dtype.kind == "f":
             return values - float(self.origin)
-        # Each half subtracts exactly and cannot overflow, so the only rounding is in the sum.
-        high, low = np.divmod(values, 2**32)
-        origin_high, origin_low = divmod(self.origin, 2**32)
-        return (high - float(origin_high)) * 2.0**32 + (low - float(origin_low))
+        return since(values, self.origin).astype(np.float64, copy=False)
 
     def future(self, labels: Any, horizon: int | TimeUnit) -> Labels:
         """Continue the spacing of `labels` beyond the latest of them.
@@ -111,7 +108,7 @@ class TimeAxis:
         return future_dates(past, count)
 
 
-_PLAIN = TimeAxis()
+NUMBERS = TimeAxis()
 
 
 def read_times(t: Any, time_unit: TimeUnit | None = None) -> TimeAxis:
@@ -148,7 +145,7 @@ def axis_for(labels: Labels, time_unit: TimeUnit | None) -> TimeAxis:
     if labels.dtype.kind != "f" and max(-int(labels.min()), int(labels.max())) > 2**53:
         # An origin that is itself a float, so that float times subtract it exactly too.
         return TimeAxis(origin=int(float(labels.min())))
-    return _PLAIN
+    return NUMBERS
 
 
 def as_index(labels: Labels) -> pd.Index[Any]:
@@ -165,18 +162,26 @@ def check_finite(times: NDArray[Any], name: str) -> None:
     refuse(~np.isfinite(times), times, name, "be finite")
 
 
+def holds_dates(dtype: Any) -> bool:
+    """Tell whether a numpy or pandas type is one of dates, periods or timedeltas."""
+    return dtype.kind in "mM" or is_pandas(dtype, "PeriodDtype")
+
+
 def read_labels(t: Any, name: str, axis: TimeAxis | None) -> Labels:
     """Copy times to an array or Index that suits `axis`. Floats are not checked for NaN."""
     clock = None if axis is None else axis.clock
     if type(t) is np.ndarray and t.dtype is FLOAT and t.ndim == 1 and clock is None:
         return t.copy()
-    typed = (is_pandas(t, "Index") or is_pandas(t, "Series")) and (
-        t.dtype.kind in "mM" or t.dtype.name.startswith("period")
-    )
-    if getattr(t, "ndim", 1) == 2 and t.shape[1] == 1 and not isinstance(t, np.matrix):
+    typed = is_pandas(t, "Index", "Series") and holds_dates(t.dtype)
+    if (
+        not typed
+        and getattr(t, "ndim", 1) == 2
+        and t.shape[1] == 1
+        and not isinstance(t, np.matrix)
+    ):
         return read_labels(t.iloc[:, 0] if is_pandas(t, "DataFrame") else t[:, 0], name, axis)
     values = t if typed else as_vector(t, name)
-    if clock is not None or typed or _holds_dates(values):
+    if clock is not None or typed or _starts_with_date(values):
         if axis is not None and clock is None:
             raise TypeError(f"{name} must be numbers, like the data's times, but holds dates")
         from .dates import read_dates
@@ -193,7 +198,7 @@ def read_labels(t: Any, name: str, axis: TimeAxis | None) -> Labels:
     return as_floats(values, name)
 
 
-def _holds_dates(values: NDArray[Any]) -> bool:
+def _starts_with_date(values: NDArray[Any]) -> bool:
     if values.dtype.kind != "O":
         return values.dtype.kind in "mM"
     first = next((value for value in values if not is_missing(value)), None)

@@ -221,6 +221,7 @@ def canonical_expansion(
     repeats = np.isin(np.arange(len(labels)), grid.position[1:][np.diff(grid.t) == 0])
     refuse(repeats, labels, "t", "hold no time twice")
     require_values(gp.parameters(grid))
+    gp.check_periods(axis, grid.t)
     if method == "pugachev":
         return _pugachev(gp, grid, terms or len(labels))
     return _karhunen_loeve(gp, grid, min(terms or 20, len(labels)))

@@ -6,19 +6,37 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from datetime import timedelta
-from typing import Any, NoReturn, Self
+from typing import Any, ClassVar, Generic, NoReturn, Self, TypeVar
 
 import numpy as np
 
 from ..core.problem import Array, split
-from ..inputs.checks import refuse
+from ..inputs.checks import is_real, refuse
+from ..inputs.periods import may_be_steps
 from ..model.parameters import AMPLITUDE, Parameter, require_values
 from ..model.scales import Scales
-from ..model.statespace import Block, StateSpace, assemble
+from ..model.statespace import Block, Packed, StateSpace
 
 MOST_STATES = 1000
 
 Tangent = Callable[[Any], float]  # of a leaf with nearby values; its constant term is arbitrary
+Value = TypeVar("Value")
+
+
+class remembered(Generic[Value]):
+    """Like `cached_property`, but without a lock, and not passed on to a changed kernel."""
+
+    names: ClassVar[set[str]] = set()
+
+    def __init__(self, function: Callable[[Any], Value]) -> None:
+        self.function, self.name, self.__doc__ = function, function.__name__, function.__doc__
+        self.names.add(self.name)
+
+    def __get__(self, kernel: Kernel | None, kind: type) -> Value:
+        if kernel is None:
+            return self  # type: ignore[return-value]
+        vars(kernel)[self.name] = value = self.function(kernel)
+        return value
 
 
 class Kernel(ABC):
@@ -58,6 +76,28 @@ class Kernel(ABC):
         """The number of states. The cost of each point grows as its square."""
         require_values(self.parameters())
         return sum(len(block.drift) for block in self.blocks())
+
+    @remembered
+    def packed(self) -> Packed:
+        """Its blocks, as the core takes them."""
+        return Packed(self.blocks())
+
+    @remembered
+    def owners(self) -> Array:
+        """The summand that each state belongs to."""
+        sizes = [sum([len(block.drift) for block in part.blocks()]) for part in self.summands]
+        return np.arange(len(sizes)).repeat(sizes)
+
+    @remembered
+    def doubtful_periods(self) -> dict[str, list[float]]:
+        """Each term's periods that could have been meant as a number of steps."""
+        found: dict[str, list[float]] = {}
+        for leaf in self.leaves():
+            given = getattr(leaf, "period", None)
+            periods = given if isinstance(given, tuple) else [given]
+            if doubtful := [p for p in periods if is_real(p) and may_be_steps(p)]:
+                found.setdefault(leaf.name or type(leaf).__name__.lower(), []).extend(doubtful)
+        return found
 
     @property
     def summands(self) -> tuple[Kernel, ...]:
@@ -125,7 +165,7 @@ class Kernel(ABC):
             raise ValueError(f"{self!r} has several inputs, and so no state-space form")
         if self.spacing:
             raise ValueError(f"{self!r} is defined on a grid, and has no continuous-time form")
-        F, W, P, H, _, _ = split(assemble(self.blocks()).values)
+        F, W, P, H, _, _ = split(self.packed.model().values)
         return StateSpace(F.copy(), W + 0.0, H.copy(), P.copy())
 
     def named_leaves(self) -> dict[str, Any]:
@@ -187,7 +227,10 @@ class Kernel(ABC):
 
     def _changed(self, **attributes: Any) -> Self:
         other = object.__new__(type(self))
-        vars(other).update(vars(self), **attributes)
+        state = vars(other)
+        state.update(vars(self), **attributes)
+        for name in remembered.names & state.keys():
+            del state[name]
         return other
 
     def __add__(self, other: Kernel) -> Kernel:

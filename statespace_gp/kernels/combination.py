@@ -13,7 +13,7 @@ from ..core.problem import Array
 from ..model.parameters import AMPLITUDE, Fixed
 from ..model.scales import Scales
 from ..model.statespace import Block
-from .base import Kernel, Tangent, check_size
+from .base import Kernel, Tangent, check_size, remembered
 
 
 class _Combination(Kernel):
@@ -42,8 +42,8 @@ class _Combination(Kernel):
         parts = tuple(part.for_inputs(count) for part in self.parts)
         return self._changed(parts=parts, inputs=max(part.inputs for part in parts))
 
-    @property
-    def spacing(self) -> float:
+    @remembered
+    def spacing(self) -> float:  # type: ignore[override]
         if len(steps := {part.spacing for part in self.parts} - {0.0}) > 1:
             raise ValueError(f"kernels on grids must share one step, got {sorted(steps)}")
         return max(steps, default=0.0)
@@ -53,6 +53,10 @@ class _Combination(Kernel):
         return all(part.stationary for part in self.parts)
 
     def leaves(self) -> list[Any]:
+        return list(self._leaves)
+
+    @remembered
+    def _leaves(self) -> list[Any]:
         return [leaf for part in self.parts for leaf in part.leaves()]
 
     def _with_leaves(self, leaves: Iterator[Kernel]) -> Kernel:
@@ -83,8 +87,8 @@ class Sum(_Combination):
     def state_dim(self) -> int:
         return sum(part.state_dim for part in self.parts)
 
-    @property
-    def diffuse(self) -> int:
+    @remembered
+    def diffuse(self) -> int:  # type: ignore[override]
         return max([part.diffuse for part in self.parts])
 
     def blocks(self) -> list[Block]:

@@ -149,7 +149,7 @@ class Parameter:
 
 def read_parameter(setting: Any, kind: Kind, name: str) -> Parameter:
     """Check a number, `Fixed`, `Param` or None that was given for the parameter `name`."""
-    rule = setting if isinstance(setting, Fixed | Param) else None
+    rule = setting if isinstance(setting, (Fixed, Param)) else None
     value = setting if rule is None else rule.value
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()

@@ -4,6 +4,7 @@ dx = F x dt + dw,   cov(dw) = W dt,   x(first time) ~ N(0, P),   signal = h' x
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
@@ -85,6 +86,75 @@ class StateSpace(NamedTuple):
     P: Array
 
 
+@lru_cache(16)
+def _places(sizes: tuple[int, ...]) -> tuple[Array, ...]:
+    """The blocks' edges; and where F, its transpose, W and P's diagonal lie in the flat matrix."""
+    edges = np.array([0, *accumulate(sizes)], np.uint32)
+    d, owner = int(edges[-1]), np.repeat(np.arange(len(sizes)), sizes)
+    rows, columns = np.nonzero(owner[:, None] == owner)
+    drift, mirrored = rows * (d + 2) + columns, columns * (d + 2) + rows
+    return edges, drift, mirrored, drift + d * (d + 2), drift[rows == columns] + 2 * d * (d + 2)
+
+
+class Packed:
+    """Blocks in the core's form. With ``dtype=object`` they may hold symbols.
+
+    The first block with the most diffuse states gives them to the whole sum: others start at zero.
+    """
+
+    def __init__(self, blocks: Sequence[Block], dtype: type = float) -> None:
+        # One assignment from a list takes as long as one block's would.
+        sizes, entries, loading = [], [], []
+        for block in blocks:
+            sizes.append(len(drift := block.drift))
+            loading.extend(block.loading)
+            for row in drift.tolist() if type(drift) is np.ndarray else drift:
+                entries.extend(row)
+        self.edges, in_F, mirrored, in_W, in_P = _places(tuple(sizes))
+        d = sum(sizes)
+        self.values = values = np.zeros((3 * d + 1, d + 2), dtype)
+        flat = values.ravel()
+        flat[in_F] = drift = np.array(entries, dtype)
+        flat[in_W], flat[in_P] = -drift - flat[mirrored], 1.0
+        values[-1, :d] = loading
+        self.support = values[-1].nonzero()[0].astype(np.uint32)
+
+        self.order = self.level = stop = 0
+        self.growth: list[tuple[Number, int]] = []  # of the trends' variance, by powers of time
+        marks = []
+        for block, size in zip(blocks, sizes, strict=True):
+            first, stop = stop, stop + size
+            if block.diffusion is not None:
+                _, W, P, *_ = split(values)
+                W[first:stop, first:stop], P[first:stop, first:stop] = (
+                    block.diffusion,
+                    block.initial,
+                )
+                marks.append(block.spacing)
+            elif dtype is object and in_proportion(values[first:stop, first:stop].flat):
+                marks.append(SCALED)
+            else:
+                marks.append(BALANCED)
+            if block.diffuse:
+                self.growth += [(values[d + first + i, first + i], 2 * i + 1) for i in range(size)]
+                if block.diffuse > self.order:
+                    self.order, self.level = block.diffuse, first
+        self.spacing = np.array(marks)
+
+    def model(self, noise: Number = 0.0, mean: Number = 0.0, step: float = 0.0) -> Model:
+        """A new model. `noise` is a variance, and `step` a typical gap between times."""
+        values, order, level = self.values.copy(), self.order, self.level
+        d = values.shape[1] - 2
+        values[-1, d], values[-1, d + 1] = noise, mean
+        start = np.zeros((d, order + 1))
+        if order:
+            for i in range(order):
+                start[level + i, i] = -1.0
+            # A flat prior absorbs this, and it lets the first point be observed without noise.
+            values[2 * d + level, level] += sum([w * step**power for w, power in self.growth])
+        return Model(self.edges, self.spacing, self.support, start, values)
+
+
 def assemble(
     blocks: Sequence[Block],
     noise: Number = 0.0,
@@ -92,40 +162,8 @@ def assemble(
     step: float = 0.0,
     dtype: type = float,
 ) -> Model:
-    """Pack blocks for the core. `noise` is a variance, and `step` a typical gap between times.
-
-    The first block with the most diffuse states gives them to the whole sum: others start at zero.
-    """
-    edges = [0, *accumulate([len(block.drift) for block in blocks])]
-    d = edges[-1]
-    values: Array = np.zeros((3 * d + 1, d + 2), dtype)
-    F, W, P, loading, _, _ = split(values)
-    values[-1] = [h for block in blocks for h in block.loading] + [noise, mean]
-    for block, first, stop in zip(blocks, edges, edges[1:], strict=False):
-        F[first:stop, first:stop] = block.drift
-    np.subtract(-F, F.T, out=W)
-    values.reshape(-1)[2 * d * (d + 2) : 3 * d * (d + 2) : d + 3] = 1.0
-
-    order = level = 0
-    slack = 0.0
-    for block, first, stop in zip(blocks, edges, edges[1:], strict=False):
-        if block.diffusion is not None:
-            W[first:stop, first:stop], P[first:stop, first:stop] = block.diffusion, block.initial
-        if block.diffuse:
-            slack += sum(W[first + i, first + i] * step ** (2 * i + 1) for i in range(stop - first))
-        if block.diffuse > order:
-            order, level = block.diffuse, first
-    start = np.zeros((d, order + 1))
-    if order:
-        start[level : level + order, :order] = -np.eye(order)
-        # A flat prior absorbs this, and it lets the first point be observed without noise.
-        P[level, level] += slack
-    spacing = np.array([BALANCED if b.diffusion is None else b.spacing for b in blocks])
-    for b, (first, stop) in enumerate(pairwise(edges) if dtype is object else ()):
-        if spacing[b] == BALANCED and in_proportion(F[first:stop, first:stop].flat):
-            spacing[b] = SCALED
-    support = (loading[0] != 0).nonzero()[0].astype(np.uint32)
-    return Model(np.array(edges, np.uint32), spacing, support, start, values)
+    """Pack blocks for one use."""
+    return Packed(blocks, dtype).model(noise, mean, step)
 
 
 def require_covariances(model: Model) -> None:

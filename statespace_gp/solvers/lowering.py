@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..core.problem import UNUSED, Array, Model, Series, make_series, split
 from ..kernels import Kernel
-from ..model.statespace import Block, assemble
+from ..model.statespace import Block, Packed
 from .base import Points, Process, Signal, Solver, State
 from .timeline import make_timeline, tracks
 
@@ -32,12 +32,13 @@ class Lowering:
         data, spacing = solver.data, kernel.spacing
         t, exposed = data.t, solver.points.design.exposure is not None
         self.step = (t.item(-1) - t.item(0)) / len(t) or 1.0 if len(t) else 0.0
-        self.tracks, self.weighted = 0, any(hasattr(leaf, "column") for leaf in kernel.leaves())
+        self.tracks, self.weighted = 0, False
+        for leaf in kernel.leaves():
+            self.weighted |= hasattr(leaf, "column")
         if wanted is None and earlier is None and len(t) and not (exposed or self.weighted):
             self.timeline = make_timeline(t, None, spacing)
             return
         self.wanted = wanted = wanted or Points(t[:0])
-        ends = np.concatenate([t, wanted.t])
         extra: list[Any] = [[earlier.time if earlier else data.start], wanted.t]
         if exposed or wanted.design.exposure is not None:
             if spacing:
@@ -45,6 +46,7 @@ class Lowering:
             lengths = [
                 np.zeros(len(p.t)) + _or(p.design.exposure, 0.0) for p in (solver.points, wanted)
             ]
+            ends = np.concatenate([t, wanted.t])
             starts = ends - np.concatenate(lengths)
             self.track, self.lengths = tracks(starts, ends), ends - starts
             self.tracks, self.weighted = int(self.track.max(initial=-1)) + 1, True
@@ -64,37 +66,39 @@ class Lowering:
 
     def model(self, process: Process, dtype: type = float, probe: Sequence[Block] = ()) -> Model:
         """`probe` puts extra blocks in front."""
-        blocks = process.kernel.blocks()
-        if self.tracks:
-            blocks = [_with_integrals(block, self.tracks) for block in blocks]
+        if self.tracks or probe or dtype is object:
+            blocks = process.kernel.blocks()
+            if self.tracks:
+                blocks = [_with_integrals(block, self.tracks) for block in blocks]
+            packed = Packed([*probe, *blocks], dtype)
+        else:
+            packed = process.kernel.packed
         grouped = isinstance(process.mean, np.ndarray)
         noise, mean = process.noise**2, process.mean + process.scale * self.shift(process)
-        moments: tuple[Any, Any] = (0.0, 0.0) if grouped else (noise, mean)
-        model = assemble([*probe, *blocks], *moments, self.step, dtype)
+        model = (
+            packed.model(0.0, 0.0, self.step) if grouped else packed.model(noise, mean, self.step)
+        )
         if grouped:
             rows = np.column_stack([np.outer(process.scale, model.values[-1, :-2]), noise, mean])
             model = model._replace(values=np.vstack([model.values[:-1], rows.astype(dtype)]))
         X = self.solver.points.design.X
         return model if X is None else widened(model, X.shape[1])
 
-    def _states(self, process: Process) -> tuple[Any, Any, Any]:
-        """Each state's component, its track (or -1), and its loading before any scale."""
-        found = [
-            (i, track, loading)
-            for i, part in enumerate(process.parts)
-            for block in part.blocks()
-            for track, loading in [
-                *((-1, h) for h in block.loading),
-                *enumerate([1.0] * self.tracks),
-            ]
-        ]
-        return tuple(np.array(column) for column in zip(*found, strict=True))  # type: ignore[return-value]
+    def _states(self, process: Process) -> tuple[Array, Array]:
+        """Each state's component, and its track or -1."""
+        owners = process.kernel.owners
+        track = np.full(len(owners), -1)
+        if not self.tracks:
+            return owners, track
+        ends = np.cumsum([len(block.drift) for block in process.kernel.blocks()])
+        places, integrals = ends.repeat(self.tracks), np.tile(np.arange(self.tracks), len(ends))
+        return np.insert(owners, places, owners[places - 1]), np.insert(track, places, integrals)
 
     def weights(self, process: Process) -> Array:
         if not self.weighted:
             return UNUSED
         assert self.wanted is not None
-        (part, track, _), solver, timeline = self._states(process), self.solver, self.timeline
+        (part, track), solver, timeline = self._states(process), self.solver, self.timeline
         factors = np.vstack(
             [
                 np.column_stack([np.ones(len(p.t)) * solver.factor(k, p) for k in process.parts])
@@ -146,8 +150,12 @@ class Lowering:
     def readouts(
         self, process: Process, model: Model, signals: Sequence[Signal], derivative: int = 0
     ) -> Array:
-        part, track, loading = self._states(process)
-        readouts = np.array([loading * [i in s.parts for i in part.tolist()] for s in signals])
+        (part, track), loading = self._states(process), process.kernel.packed.values[-1, :-2]
+        if self.tracks:
+            loading, own = np.ones(len(track)), loading
+            loading[track < 0] = own
+        owners = part.tolist()
+        readouts = loading * [[i in signal.parts for i in owners] for signal in signals]
         for _ in range(derivative):
             readouts = readouts * (track < 0) @ split(model.values)[0]
         return readouts
