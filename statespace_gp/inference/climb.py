@@ -43,10 +43,16 @@ class Summit(NamedTuple):
 
 def _units(objective: Objective, peak: Peak, widths: Array) -> Array:
     """For each coordinate, about the move that changes the objective by 1, or else its width."""
-    steps = 1e-4 * np.diag(widths)
-    above, below = np.split(objective(peak.x + np.vstack([steps, -steps])), 2)
-    bends = above + below - 2 * peak.value
-    return widths / np.sqrt(np.maximum(np.nan_to_num(np.abs(bends) / 1e-8, posinf=1e8), 1.0))
+    above, below = _either_side(objective, peak.x, 1e-4 * widths)
+    bends = np.abs(above + below - 2 * peak.value) / 1e-8
+    return widths / np.sqrt(np.fmax(np.where(bends == math.inf, 1e8, bends), 1.0))
+
+
+def _either_side(function: Callable[[Array], Array], x: Array, steps: Array) -> tuple[Array, Array]:
+    """A function of many vectors, a step above and a step below `x` in each coordinate."""
+    moves = np.diag(steps)
+    found = function(x + np.concatenate([moves, -moves]))
+    return found[: len(x)], found[len(x) :]
 
 
 def climb(
@@ -77,7 +83,9 @@ def climb(
         return at if at.value + 10 * pace < goal else None
 
     for _ in range(_MOST_LEGS):
-        lowest = np.minimum(best.x, -math.inf if floor is None else floor)
+        lowest = (
+            None if floor is None or not np.isfinite(floor).any() else np.minimum(best.x, floor)
+        )
         end, status = _leg(objective, best, units, _STRIDE * widths, lowest, outcome, tick)
         if status == "decided" or end.value - best.value < _SETTLED:
             return end
@@ -92,7 +100,7 @@ def _leg(
     start: Peak,
     units: Array,
     reach: Array,
-    floor: Array,
+    floor: Array | None,
     outcome: Callable[[Peak], Peak | None],
     tick: Callable[[], object],
 ) -> tuple[Peak, Literal["decided", "level", "rising"]]:
@@ -104,8 +112,8 @@ def _leg(
     def downhill(u: Array) -> tuple[float, Array]:
         nonlocal best
         tick()
-        x = start.x + units * u
-        wild = (np.abs(units * u) > reach).any()
+        x = start.x + (move := units * u)
+        wild = np.count_nonzero(np.abs(move) > reach)
         value, gradient = (-math.inf, 0 * u) if wild else objective.value_and_grad(x)
         if value > best.value:
             best = Peak(x, value)
@@ -123,7 +131,7 @@ def _leg(
         np.zeros(len(units)),
         jac=True,
         method="L-BFGS-B",
-        bounds=Bounds((floor - start.x) / units, math.inf),
+        bounds=None if floor is None else Bounds((floor - start.x) / units, math.inf),
         callback=watch,
         options={"maxiter": _LEG, "maxcor": _LEG, "ftol": 0.0, "gtol": 1e-3, "maxls": 12},
     )
@@ -151,8 +159,7 @@ def _principal_axes(
     objective: Objective, x: Array, units: Array, widths: Array
 ) -> tuple[Array, Array]:
     """Curvatures, and as columns the conjugate moves, each one width long, that have them."""
-    steps = _PROBE * np.diag(units)
-    above, below = np.split(objective.value_and_grad(x + np.vstack([steps, -steps]))[1], 2)
+    above, below = _either_side(lambda rows: objective.value_and_grad(rows)[1], x, _PROBE * units)
     hessian = (below - above) * units / (2 * _PROBE)
     curvatures, axes = np.linalg.eigh(0.5 * (hessian + hessian.T))
     axes *= units[:, None]

@@ -141,15 +141,10 @@ def _are_apart(objective: Objective, low: Summit, high: Peak) -> bool:
 
 def _standard_errors(objective: Objective, summit: Summit, widths: Any) -> dict[str, float]:
     """By the delta method."""
-
-    def values(x: Any) -> Any:
-        return np.array(list(objective.values(x).values()))
-
-    steps = 1e-5 * np.diag(widths)
-    slopes = np.array([values(summit.x + h) - values(summit.x - h) for h in steps]) / 2e-5
-    names = list(objective.values(summit.x))  # with any that share a coordinate
-    slopes = slopes.reshape(len(widths), len(names))
-    covariance = summit.covariance / np.outer(widths, widths)
-    errors = np.sqrt(np.abs(np.einsum("ik,ij,jk->k", slopes, covariance, slopes)))
-    loose = np.linalg.norm(summit.flat.T @ slopes, axis=0) >= 0.1 * np.linalg.norm(slopes, axis=0)
-    return dict(zip(names, np.where(loose, math.inf, errors).tolist(), strict=True))
+    coordinates = objective.coordinates
+    slopes = coordinates.slopes(summit.x)
+    variances = np.sum(slopes * (summit.covariance @ slopes), axis=0)
+    slopes *= widths[:, None]
+    loose = np.sum((summit.flat.T @ slopes) ** 2, axis=0) >= 0.01 * np.sum(slopes**2, axis=0)
+    errors = np.where(loose, math.inf, np.sqrt(np.abs(variances))).tolist()
+    return coordinates.with_twins(dict(zip(coordinates.names, errors, strict=True)))

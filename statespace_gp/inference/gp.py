@@ -63,14 +63,17 @@ class GP(Settings):
     array([0.578])
     """
 
-    def _meet(self, t: Any, y: Any, yerr: Any, described: dict[str, Any]) -> tuple[GP, Solver]:
-        kernel = self.kernel
-        gp, unit, likelihood = self, self.time_unit, self.likelihood
+    def _meet(
+        self, t: Any, y: Any, yerr: Any, described: dict[str, Any], copy: bool = True
+    ) -> tuple[GP, Solver]:
+        """Read data; give the model with their inputs, groups or classes, and their solver."""
+        gp, kernel, unit, likelihood = self, self.kernel, self.time_unit, self.likelihood
+        order = kernel.diffuse
         if likelihood is None:
-            data = read_described(t, y, yerr, **described, time_unit=unit, order=kernel.diffuse)
+            data = read_described(t, y, yerr, time_unit=unit, order=order, copy=copy, **described)
         else:
             likelihood, data = read_outcomes(
-                likelihood, t, y, yerr, **described, time_unit=unit, order=kernel.diffuse
+                likelihood, t, y, yerr, time_unit=unit, order=order, **described
             )
         self.check_periods(data.axis, data.t)
         if data.axis.inputs and self.solver == "dense":
@@ -99,7 +102,7 @@ class GP(Settings):
 
     def log_likelihood(self, t: Any, y: Any = None, yerr: Any = None, **described: Any) -> float:
         """The log density of the data: the diffuse one, if there is a `Trend` or `X`."""
-        gp, solver = self._meet(t, y, yerr, described)
+        gp, solver = self._meet(t, y, yerr, described, copy=False)
         return solver.log_likelihood(gp.process(solver.data))
 
     def objective(
@@ -201,7 +204,7 @@ class GP(Settings):
             raise ValueError("sample needs a model without groups, such as GP(gp.kernel)")
         count, rng = 1 if size is None else check_count(size, "size"), read_rng(rng)
         axis, labels = read_axis(t, self.time_unit)
-        times = axis.measure(labels)
+        times = axis.measure(labels).copy()  # contiguous and writable, as the core needs
         if axis.dated:
             self.check_periods(axis, times if is_sorted(times) else np.sort(times))
         data = Data(axis if axis.inputs else NUMBERS, times, _NOTHING, _NOTHING)

@@ -196,7 +196,7 @@ class LatentPosterior(Posterior):
         """The posterior given these observations too. It takes as long as starting afresh."""
         latest = self._history.latest
         if y is None and not hasattr(t, "iloc"):  # plain values continue the spacing
-            t, y = latest.axis.future(latest.labels, max(np.size(t), 1)), t
+            t, y = latest.future(max(np.size(t), 1)), t
         pieces = [self.data, self._read(t, y, yerr, described)]
         if self._likelihood.exposed and any(p.design.exposure is not None for p in pieces):
             units = [Design(exposure=np.ones(len(p.labels))) for p in pieces]

@@ -99,7 +99,7 @@ class Posterior(Criticism):
         self, t: Any, needs_X: bool, X: Any = None, group: Any = None, exposure: Any = None
     ) -> tuple[Labels, Points]:
         like = self._history.latest if t is not None else self.data
-        labels = like.axis.labels(like.labels if t is None else t)
+        labels = like.labels.copy() if t is None else like.axis.labels(t)
         times = like.axis.measure(labels)
         design = like.schema.read(len(labels), like.axis, X, group, exposure)
         if design is not NO_DESIGN:
@@ -191,8 +191,7 @@ class Posterior(Criticism):
 
         `horizon` is a number of steps or, with dates, a duration such as ``"5 years"``.
         """
-        latest = self._history.latest
-        return self.predict(latest.axis.future(latest.labels, horizon), observed=True, **described)
+        return self.predict(self._history.latest.future(horizon), observed=True, **described)
 
     def components(self, t: Any = None, **described: Any) -> Components:
         """Predict each term of the kernel's sum, and the effect of each column of `X`.
@@ -256,7 +255,7 @@ class Posterior(Criticism):
         """
         latest = self._history.latest
         if y is None and not hasattr(t, "iloc"):  # plain values continue the spacing
-            t, y = latest.axis.future(latest.labels, max(np.size(t), 1)), t
+            t, y = latest.future(max(np.size(t), 1)), t
         if yerr is None and self.gp.noise is None:
             raise ValueError(
                 "yerr is needed: the earlier values had it, and the model has no noise"

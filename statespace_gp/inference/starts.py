@@ -45,6 +45,8 @@ def measure(objective: Objective, rng: np.random.Generator) -> Scales:
 def draw(objective: Objective, scales: Scales, kept: Mapping[str, float]) -> dict[str, float]:
     """Values for the free parameters, random but for those `kept`."""
     free = objective.coordinates.free
+    if free.keys() <= kept.keys():
+        return dict(kept)
     kernel = objective.gp.kernel.with_values({**dict.fromkeys(free), **kept}).guess(scales)
     guessed, values = kernel.parameters(), dict(kept)
     for name, parameter in free.items():

@@ -21,6 +21,7 @@ from .dates import (
     localize,
     shared_day,
     wall_time,
+    with_ticks,
 )
 from .grids import MAX_HORIZON, distinct, integer_step
 from .units import DAY, SECOND, Unit
@@ -119,16 +120,15 @@ def _by_frequency(past: Any, count: int) -> Any:
 
 def _by_calendar(past: Any, count: int) -> Any:
     """Find the rule that dates keep to."""
-    wall = wall_time(past)
     if past.tz is None:
-        wall = distinct(wall.view(np.int64)).view(wall.dtype)
+        ticks = distinct(past.asi8)
     else:
-        wall = wall[np.unique(past.asi8, return_index=True)[1]]
-    days = wall.astype("M8[D]")
-    time_of_day = wall.view(np.int64) % (DAY // TICK[past.unit])
-    alike = np.count_nonzero(time_of_day == time_of_day[-1])
-    future = _by_month(days, count)
-    if future is None and alike == len(wall) and days[0] != days[-1]:
+        ticks = wall_time(past).view(np.int64)[np.unique(past.asi8, return_index=True)[1]]
+    numbers, time_of_day = np.divmod(ticks, DAY // TICK[past.unit])
+    wall, days = ticks.view(f"M8[{past.unit}]"), numbers.view("M8[D]")
+    alike, span = np.count_nonzero(time_of_day == time_of_day[-1]), numbers[-1] - numbers[0]
+    future = _by_month(days, count) if 1 < len(days) <= 2 * (span // 28 + 2) else None
+    if future is None and alike == len(days) and span:
         future = _by_day(days, count)
     if future is not None:
         return _on_days(past, future, wall[-1] - days[-1])
@@ -144,7 +144,8 @@ def _on_days(past: Any, days: NDArray[Any], clock: Any) -> Any:
     """Dates like those of `past`, at one or more local times on each of some days."""
     if days[-1] > (_LAST_NANOSECOND_DAY if past.unit == "ns" else _LAST_DAY):
         raise OverflowError
-    return localize((days[:, None] + clock).ravel(), past.tz)
+    wall = (days[:, None] + clock).ravel()
+    return localize(wall, past.tz) if past.tz else with_ticks(past, wall.view(np.int64))
 
 
 def _opening_hours(wall: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_]] | None:
@@ -187,10 +188,7 @@ def _by_elapsed_time(past: Any, count: int, step: int | None = None) -> Any:
     step, last = step or integer_step(ticks), ticks.item(ticks.argmax())
     if last + count * step > min(_LAST_SECOND * SECOND // TICK[unit], 2**63 - 1):
         raise OverflowError
-    ticks = last + step * np.arange(1, count + 1)
-    future = type(past)(ticks.view(f"{past.dtype.kind}8[{unit}]"))
-    zone = getattr(past, "tz", None)
-    return future if zone is None else future.tz_localize("UTC").tz_convert(zone)
+    return with_ticks(past, last + step * np.arange(1, count + 1))
 
 
 def _by_offset(last: pd.Timestamp, offset: Any, count: int) -> NDArray[np.datetime64]:
@@ -205,9 +203,6 @@ def _by_offset(last: pd.Timestamp, offset: Any, count: int) -> NDArray[np.dateti
 
 def _by_month(days: NDArray[Any], count: int) -> NDArray[Any] | None:
     """Continue dates that have one place in the month. Quarters and years are such dates."""
-    first, last = days.view(np.int64)[[0, -1]].tolist()
-    if not 1 < len(days) <= 2 * ((last - first) // 28 + 2):  # some month has three
-        return None
     months = days.astype("M8[M]")
     if (months[1:] == months[:-1]).any():
         return _by_half_month(days, count)

@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 from .design import NO_DESIGN, NO_SCHEMA, Design, Schema
 from .grids import is_sorted
 from .times import Labels, TimeAxis
+from .units import TimeUnit
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)  # frozen, it would take four times as long to make
 class Data:
     """A checked series: N rows were given, and n of them are observed.
 
-    No array shares memory with the caller's.
+    It is never changed, and no array shares memory with the caller's.
 
     Attributes
     ----------
@@ -86,6 +87,10 @@ class Data:
     def _ticks(self) -> NDArray[Any]:
         """Numbers in the order of the labels."""
         return self.labels if isinstance(self.labels, np.ndarray) else self.labels.asi8
+
+    def future(self, horizon: int | TimeUnit) -> Labels:
+        """Continue the spacing of the labels; see `TimeAxis.future`."""
+        return self.axis.following(self.labels, horizon)
 
     def polynomials(self, order: int) -> NDArray[np.float64]:
         """The first `order` powers of the share of the span that has elapsed, shape (n, order)."""

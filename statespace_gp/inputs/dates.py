@@ -67,8 +67,11 @@ class Clock(NamedTuple):
         return np.interp(elapsed, self._nanoseconds(knots), counts) / self.unit.months
 
     def _nanoseconds(self, index: Any) -> NDArray[np.float64]:
-        tick, origin = TICK[index.unit], self.origin
-        whole, rest = divmod(int(origin.asm8.view(np.int64)) * TICK[origin.unit], tick)
+        try:
+            origin = self.origin.value
+        except OverflowError:  # beyond the years that 64 bits of nanoseconds can hold
+            origin = int(self.origin.asm8.view(np.int64)) * TICK[self.origin.unit]
+        whole, rest = divmod(origin, tick := TICK[index.unit])
         elapsed = since(index.asi8, whole).astype(np.float64)
         elapsed *= tick
         return elapsed - rest if rest else elapsed
@@ -77,7 +80,11 @@ class Clock(NamedTuple):
 def clock_for(labels: Any, unit: Unit | None) -> Clock:
     """Make the clock that starts at the earliest label."""
     index, unit = instants(labels), unit or _DAYS
-    origin, day = index.array[int(index.asi8.argmin())], 1
+    ticks, day = index.asi8, 1
+    if isinstance(index.dtype, np.dtypes.DateTime64DType):  # a fifth of the time of indexing
+        origin = pd.Timestamp(np.datetime64(ticks.item(ticks.argmin()), index.unit))
+    else:
+        origin = index[ticks.argmin()]
     if unit.months:
         if isinstance(index, pd.TimedeltaIndex):
             raise ValueError(f"timedeltas have no calendar, so they cannot count in {unit}")
@@ -107,6 +114,13 @@ def localize(wall: NDArray[np.datetime64], zone: tzinfo | None) -> pd.DatetimeIn
     return pd.DatetimeIndex(wall).tz_localize(zone, ambiguous=first, nonexistent="shift_forward")
 
 
+def with_ticks(index: Any, ticks: NDArray[np.int64]) -> Any:
+    """Make an index of the same type, resolution and zone. A constructor would infer them all."""
+    array = index.array.take(np.zeros(len(ticks), np.intp))
+    array.asi8[:] = ticks
+    return type(index)(array)
+
+
 def day_in_month(months: NDArray[Any], day: int) -> NDArray[np.datetime64]:
     """Give that day of each month, or its last day if the month is too short."""
     first, following = months.astype("M8[D]"), (months + np.timedelta64(1, "M")).astype("M8[D]")
@@ -126,11 +140,13 @@ def shared_day(wall: NDArray[np.datetime64]) -> int | None:
     return next((day for day in candidates if (day_in_month(months, day) == days).all()), None)
 
 
-def read_dates(values: Any, name: str, clock: Clock | None) -> pd.Index[Any]:
+def read_dates(values: Any, name: str, clock: Clock | None, copy: bool = True) -> pd.Index[Any]:
     """Copy a 1-D array, Series or Index to a dated Index that is comparable with `clock`."""
     if not len(values):
         return pd.Index([] if clock is None else [clock.origin])[:0]
-    if isinstance(values, (pd.Index, pd.Series)):
+    if isinstance(values, pd.Index) and not copy:
+        index: Any = values
+    elif isinstance(values, (pd.Index, pd.Series)):
         # Going by way of its array is quicker, but would lose a frequency.
         source = values.array if getattr(values, "freq", None) is None else values
         index = _INDEXES[values.dtype.kind](source, copy=True, name=values.name)

@@ -42,6 +42,7 @@ def read_described(
     order: int = 0,
     like: Data | None = None,
     averaged: bool = True,
+    copy: bool = True,
 ) -> Data:
     """`read_data`, with more about each row.
 
@@ -64,7 +65,7 @@ def read_described(
         schema, plain = like.schema if like else NO_SCHEMA, False
         t, y, yerr, X, group, exposure = stack(t, y, yerr, X, group, exposure, schema)
     if inputs is None:
-        data = read_data(t, y, yerr=yerr, time_unit=time_unit, axis=axis)
+        data = read_data(t, y, yerr=yerr, time_unit=time_unit, axis=axis, copy=copy)
     else:
         data = read_data(t, y, yerr=yerr)
         data = replace(data, axis=axis, labels=inputs[data.labels], t=inputs[data.observed_labels])

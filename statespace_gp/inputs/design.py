@@ -31,9 +31,9 @@ class Design(NamedTuple):
 
     def filled(self, other: Design) -> Design:
         """Take from another design of the same rows whatever this one lacks."""
-        return self._replace(
-            **{k: v for k, v in other._asdict().items() if getattr(self, k) is None}
-        )
+        if self is NO_DESIGN:
+            return other
+        return Design(*(b if a is None else a for a, b in zip(self, other, strict=True)))  # type: ignore[arg-type]
 
 
 NO_DESIGN = Design()

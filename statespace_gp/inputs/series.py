@@ -25,6 +25,7 @@ def read_data(
     yerr: Any = None,
     time_unit: TimeUnit | None = None,
     axis: TimeAxis | None = None,
+    copy: bool = True,
 ) -> Data:
     """Check a series, drop its missing rows and sort it by time.
 
@@ -41,6 +42,8 @@ def read_data(
         What dates count in: days by default. Numbers are taken to be in time units already.
     axis : TimeAxis, optional
         Read the times against the axis of earlier data. It overrides `time_unit`.
+    copy : bool
+        False lets the result share the caller's times, for one that will not be kept.
 
     Raises
     ------
@@ -66,7 +69,7 @@ def read_data(
         t, t_name = (
             (np.arange(size), "t") if series is None else (series.index, "t (the index of y)")
         )
-    labels = read_labels(t, t_name, axis)
+    labels = read_labels(t, t_name, axis, copy)
     if len(labels) != size:
         raise ValueError(f"t and y must have the same length, got {len(labels)} and {size}")
     if axis is None:
@@ -88,7 +91,7 @@ def read_data(
     variance = None if yerr is None else _read_variance(yerr, observed, rows, series)
     if rows is not None:
         times, values = times[rows], values[rows]
-    elif times is labels:
+    elif times is labels and copy:
         # Results hand out the labels, and writing to them must not move the times.
         labels = times.view()
         labels.setflags(write=False)

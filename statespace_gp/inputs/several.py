@@ -9,7 +9,7 @@ import numpy as np
 
 from .checks import as_floats, is_pandas, refuse
 from .design import Floats
-from .times import Labels, TimeAxis, axis_for, check_finite, read_labels
+from .times import Labels, TimeAxis, read_bare
 from .units import TimeUnit
 
 
@@ -50,15 +50,11 @@ def is_table(t: Any) -> bool:
 
 
 def read_axis(t: Any, time_unit: TimeUnit | None = None) -> tuple[TimeAxis, Labels]:
-    """Check times or a table of inputs that come without values; give their axis and labels."""
-    if is_table(t):
-        return (axis := _input_axis(t)), axis.labels(t)
-    labels = read_labels(t, "t", None)
-    if not len(labels):
-        raise ValueError("t is empty")
-    if isinstance(labels, np.ndarray):
-        check_finite(labels, "t")
-    return axis_for(labels, time_unit), labels
+    """`read_bare`, for a table of inputs too."""
+    if not is_table(t):
+        return read_bare(t, time_unit)
+    axis = _input_axis(t)
+    return axis, axis.labels(t)
 
 
 def _input_axis(t: Any) -> InputAxis:

@@ -92,9 +92,12 @@ class TimeAxis:
         >>> read_times([0, 2, 6]).future([0, 2, 6], 3)
         array([ 8, 10, 12])
         """
+        return self.following(self.labels(labels), horizon)
+
+    def following(self, past: Labels, horizon: int | TimeUnit) -> Labels:
+        """`future`, for labels that have been checked."""
         self.require_time("forecast")
-        past = self.labels(labels)
-        if self.dated and isinstance(horizon, str | timedelta | np.timedelta64):
+        if isinstance(horizon, (str, timedelta, np.timedelta64)) and self.dated:
             from .calendars import future_within
 
             return future_within(past, read_unit(horizon, "horizon"))
@@ -127,12 +130,17 @@ def read_times(t: Any, time_unit: TimeUnit | None = None) -> TimeAxis:
     >>> read_times(dates, "W").numbers(["2024-01-15"])
     array([2.])
     """
-    labels = read_labels(t, "t", None)
+    return read_bare(t, time_unit)[0]
+
+
+def read_bare(t: Any, time_unit: TimeUnit | None) -> tuple[TimeAxis, Labels]:
+    """`read_times`, and the labels, which may be the caller's own array."""
+    labels = read_labels(t, "t", None, copy=False)
     if not len(labels):
         raise ValueError("t is empty")
     if isinstance(labels, np.ndarray):
         check_finite(labels, "t")
-    return axis_for(labels, time_unit)
+    return axis_for(labels, time_unit), labels
 
 
 def axis_for(labels: Labels, time_unit: TimeUnit | None) -> TimeAxis:
@@ -141,7 +149,7 @@ def axis_for(labels: Labels, time_unit: TimeUnit | None) -> TimeAxis:
     if not isinstance(labels, np.ndarray):
         from .dates import clock_for
 
-        return TimeAxis(clock=clock_for(labels, unit))
+        return TimeAxis(0, clock_for(labels, unit))
     if labels.dtype.kind != "f" and max(-int(labels.min()), int(labels.max())) > 2**53:
         # An origin that is itself a float, so that float times subtract it exactly too.
         return TimeAxis(origin=int(float(labels.min())))
@@ -167,11 +175,11 @@ def holds_dates(dtype: Any) -> bool:
     return dtype.kind in "mM" or is_pandas(dtype, "PeriodDtype")
 
 
-def read_labels(t: Any, name: str, axis: TimeAxis | None) -> Labels:
-    """Copy times to an array or Index that suits `axis`. Floats are not checked for NaN."""
+def read_labels(t: Any, name: str, axis: TimeAxis | None, copy: bool = True) -> Labels:
+    """Give times as an array or Index that suits `axis`. Floats are not checked for NaN."""
     clock = None if axis is None else axis.clock
     if type(t) is np.ndarray and t.dtype is FLOAT and t.ndim == 1 and clock is None:
-        return t.copy()
+        return t.copy() if copy else t
     typed = is_pandas(t, "Index", "Series") and holds_dates(t.dtype)
     if (
         not typed
@@ -186,7 +194,7 @@ def read_labels(t: Any, name: str, axis: TimeAxis | None) -> Labels:
             raise TypeError(f"{name} must be numbers, like the data's times, but holds dates")
         from .dates import read_dates
 
-        return read_dates(values, name, clock)
+        return read_dates(values, name, clock, copy)
     if values.dtype.kind == "b":
         raise TypeError(f"{name} must hold numbers or dates, got booleans")
     if values.dtype.kind in "iu":

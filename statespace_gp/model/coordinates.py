@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from .parameters import Joint, Parameter
 from .tracing import Number
 
 _EDGE = 1e-12  # how far inside a bound a value on that bound is put
+_DIFFERENCE = 1e-5
 
 
 class Coordinates:
@@ -44,17 +44,31 @@ class Coordinates:
         for own, joint in self.vectors:
             values[own] = joint.values(values[own])
         named = dict(zip(self.names, values, strict=True))
-        return self._with_twins(named), sum(slope for _, slope in pairs)
+        return self.with_twins(named), sum(slope for _, slope in pairs)
+
+    def slopes(self, x: Array) -> Array:
+        """Each value's derivatives, up to its sign, as a column."""
+        with np.errstate(all="ignore"):
+            logs = [
+                _constrain(u, *interval)[1] for u, interval in zip(x, self.intervals, strict=True)
+            ]
+            slopes = np.diag(np.exp(logs))
+        for own, joint in self.vectors:
+            steps = _DIFFERENCE * np.eye(own.stop - own.start)
+            above, below = ([joint.values(list(x[own] + h)) for h in s] for s in (steps, -steps))
+            slopes[own, own] = np.subtract(above, below) / (2 * _DIFFERENCE)
+        return slopes
 
     def settings(self, values: Mapping[str, float]) -> dict[str, Any]:
         """What a model's `with_values` needs in order to hold `values`, its priors' too."""
         shared, settings = self._shared(values), dict[str, Any](values)
         for name, parameter in self.free.items():
             if parents(parameter.prior):
-                settings[name] = updated(replace(parameter, value=values[name]).setting, shared)
-        return self._with_twins(settings)
+                settings[name] = updated(parameter._replace(value=values[name]).setting, shared)
+        return self.with_twins(settings)
 
-    def _with_twins(self, named: dict[str, Any]) -> dict[str, Any]:
+    def with_twins(self, named: dict[str, Any]) -> dict[str, Any]:
+        """Give each twin the entry of the parameter whose value it shares."""
         return named | {twin: named[first] for twin, first in self.twins.items()}
 
     def _shared(self, values: Mapping[str, Number]) -> dict[str | None, Number]:

@@ -69,7 +69,7 @@ def with_parents(parameters: dict[str, Parameter]) -> dict[str, Parameter]:
             kind = Kind(partial(_guess, rule.prior), -math.inf if key in SIGNED else 0.0)
             parent = read_parameter(rule, kind, name)
             if parent.value is None:  # the likelihood does not need one, so none is ever missing
-                parent = replace(parent, value=float(np.clip(typical(rule, key), *parent.interval)))
+                parent = parent._replace(value=float(np.clip(typical(rule, key), *parent.interval)))
             found[name], rules[name] = parent, rule
             queue.append(parent)
     return found

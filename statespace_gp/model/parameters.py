@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -104,8 +104,7 @@ SCALE = Kind(_signed_factor, -math.inf)
 LEVEL = Kind(Scales.level, low=-math.inf)
 
 
-@dataclass(frozen=True)
-class Parameter:
+class Parameter(NamedTuple):
     """One scalar of a model. `rule` is the `Fixed` or `Param` that came with it, if any."""
 
     kind: Kind
@@ -136,10 +135,12 @@ class Parameter:
     @property
     def interval(self) -> tuple[float, float]:
         """Where its kind, bounds and prior all allow it to be."""
-        ranges = [(self.kind.low, self.kind.high), getattr(self.rule, "bounds", None)]
-        ranges.append(self.prior.support if self.prior else None)
-        lows, highs = zip(*filter(None, ranges), strict=True)
-        return max(v for v in lows if v is not None), min(v for v in highs if v is not None)
+        low, high = self.kind.low, self.kind.high
+        if isinstance(rule := self.rule, Param):
+            for own_low, own_high in filter(None, (rule.bounds, rule.prior and rule.prior.support)):
+                low = low if own_low is None else max(low, own_low)
+                high = high if own_high is None else min(high, own_high)
+        return low, high
 
     @property
     def setting(self) -> Any:

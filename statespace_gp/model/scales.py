@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+from functools import cached_property
 from itertools import zip_longest
 
 import numpy as np
@@ -17,12 +18,10 @@ class Scales:
 
     Attributes
     ----------
-    step, span : float
-        The median gap between distinct times, and the whole duration.
+    span : float
+        The whole duration.
     sd : float
         The scatter about a polynomial with `order` coefficients.
-    roughness : float
-        The scatter from one point to the next.
     sizes : dict
         The root mean square of each regressor.
     spreads : ndarray
@@ -35,31 +34,47 @@ class Scales:
         self.units: dict[str, tuple[float, float]] = {}  # see `starts.measure`
         self.spreads = np.zeros(0)
         if t.ndim > 1:
-            self.spreads, t = (
-                np.where(np.ptp(t, axis=0), t.std(axis=0), 1.0),
-                np.arange(0.0, len(t)),
-            )
-        gaps = np.diff(t)
-        gaps = gaps[gaps > 0] if gaps.any() else np.ones(1)
-        self.step, self.span = float(np.median(gaps)), float(gaps.sum())
-        elapsed, self.mean = t - t[0], float(y.mean())
-        basis = np.vander(elapsed / self.span, max(order, 1))
-        residual = y - self.mean - basis @ np.linalg.lstsq(basis, y - self.mean, None)[0]
-        self.sd = float(residual.std() or abs(self.mean) or 1.0)
-        jumps = np.diff(residual, append=residual[-1])
-        self.roughness = min(float(jumps.std()) / math.sqrt(2), self.sd) or self.sd
-        self.periods = Periods(elapsed, gaps, residual)
+            self.spreads = np.where(np.ptp(t, axis=0), t.std(axis=0), 1.0)
+            t = np.arange(0.0, len(t))
+        self._elapsed, self.mean = t - t[0], float(y.mean())
+        self.span, self._residual = float(self._elapsed[-1]) or 1.0, y - self.mean
+        if order > 1:
+            basis = np.vander(self._elapsed / self.span, order)
+            self._residual -= basis @ np.linalg.lstsq(basis, self._residual, None)[0]
+        self.sd = float(self._residual.std() or abs(self.mean) or 1.0)
+        self._t = t
         self._fresh: list[float] = []
+
+    @cached_property
+    def _gaps(self) -> Array:
+        gaps = np.diff(self._t)
+        return gaps[gaps > 0] if gaps.any() else np.ones(1)
+
+    @cached_property
+    def step(self) -> float:
+        """The median gap between distinct times."""
+        return float(np.median(self._gaps))
+
+    @cached_property
+    def roughness(self) -> float:
+        """The scatter from one point to the next."""
+        jumps = np.diff(self._residual, append=self._residual[-1])
+        return min(float(jumps.std()) / math.sqrt(2), self.sd) or self.sd
+
+    @cached_property
+    def periods(self) -> Periods:
+        return Periods(self._elapsed, self._gaps, self._residual)
 
     def rescaled(self, factor: float) -> Scales:
         """The same scales, with amplitudes multiplied by `factor`."""
         other = copy.copy(self)
         other.sd, other.roughness = self.sd * factor, self.roughness * factor
+        other.step, other.periods = self.step, self.periods  # so that copies share the work
         return other
 
     def with_residual(self, residual: Array) -> Scales:
         """The same scales, with periods suggested first by what a model has left unexplained."""
-        other = copy.copy(self)
+        other = self.rescaled(1.0)
         other._fresh = self.periods.find(residual)
         return other
 

@@ -214,7 +214,7 @@ def prior_predictive(
         )
     params = draw_parameters(gp.kernel, coordinates, {}, size, rng)[0]
     draws = np.array([model.sample(t, rng=rng) for model in _models(gp, params, size)])
-    return Replicates(read_axis(t, gp.time_unit)[1], draws, params, "prior")
+    return Replicates(read_axis(t, gp.time_unit)[0].labels(t), draws, params, "prior")
 
 
 def posterior_predictive(
