@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from ..core.problem import Array
-from ..inputs import NO_DESIGN, Data, Design, Labels, join
+from ..inputs import NO_DESIGN, Data, Design, Labels, check_count, join
 from ..likelihoods.base import Normal
-from ..solvers.base import State, by_group
-from ..solvers.latent import Latent, scales
+from ..solvers.base import Points, Signal, State, by_group
+from ..solvers.latent import Latent, observing, scales
+from ..solvers.latent.sites import remove
 from .criticism import Residuals
 from .fit import Fit
 from .history import LATEST, History
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
     from .gp import GP
 
 _MOST_DRAWN = 2000
+_MOST_PULLS = 200
+_SHARE = 1e-5
 
 
 def _refusal(name: str, advice: str) -> Any:
@@ -37,6 +41,41 @@ def _refusal(name: str, advice: str) -> Any:
 
     refuse.__doc__ = f"Not available: {advice}."
     return refuse
+
+
+class Widened(Posterior):
+    """The posterior given pseudo-observations, some of which stand for doubtful outliers.
+
+    The pull of each on f is random, with the variance `doubt`. That adds to f's variance at any
+    time the sum of doubt times the squared covariance. A little more precision at those points, in
+    proportion to their doubt, takes away a small share of the same sum.
+    """
+
+    def __init__(self, gp: GP, history: History, doubt: Array) -> None:
+        super().__init__(gp, history)
+        self._doubt = doubt
+
+    def _given(self, values: Array, variance: Any) -> Posterior:
+        solver = observing(self._history.solver, self._process, values, variance)
+        return Posterior(self.gp, History.of(solver, self._process))
+
+    @cached_property
+    def _firmer(self) -> Posterior:
+        return self._given(self.data.y, 1 / (1 / self.data.variance + _SHARE * self._doubt))
+
+    def _moments(self, points: Points, signals: list[Signal], derivative: int = 0) -> Any:
+        mean, var = super()._moments(points, signals, derivative)
+        less = self._firmer._moments(points, signals, derivative)[1]
+        return mean, var + np.maximum(var - less, 0.0) / _SHARE
+
+    def sample(self, t: Any = None, size: int | None = None, rng: Any = None, **more: Any) -> Array:
+        """Each path has pulls of its own, until there are so many that they share them."""
+        rng, data, paths = np.random.default_rng(rng), self.data, []
+        count = 1 if size is None else check_count(size, "size")
+        for own in np.array_split(np.arange(count), min(count, _MOST_PULLS)):
+            values = rng.normal(data.y, data.variance * self._doubt**0.5)
+            paths.append(self._given(values, data.variance).sample(t, len(own), rng, **more))
+        return paths[0][0] if size is None else np.vstack(paths)
 
 
 class LatentPosterior(Posterior):
@@ -53,9 +92,10 @@ class LatentPosterior(Posterior):
         history = History(process, state, len(data.t), data.latest(LATEST), (data, None))
         vars(history)["solver"] = solver
         super().__init__(gp, history)
-        self._likelihood, self._cavity = process.likelihood, found.cavity
-        pairs = zip(found.solvers, found.processes, strict=True)
-        self._latents = [Posterior(gp, History.of(*pair)) for pair in pairs]
+        self._likelihood = process.likelihood
+        self._latents = [Posterior(gp, History.of(*problem)) for problem in found.problems]
+        if found.doubt is not None and found.doubt.any():
+            self._latents = [Widened(gp, self._latents[0]._history, found.doubt)]
 
     def _design(self, t: Any, size: int, described: dict[str, Any]) -> Design:
         """The groups and exposures that set the likelihood's scale at these times."""
@@ -71,13 +111,17 @@ class LatentPosterior(Posterior):
     def _of_latents(self, described: dict[str, Any]) -> dict[str, Any]:
         return described | {"exposure": None} if self._likelihood.exposed else described
 
+    def _belief(self, moments: list[tuple[Array, Array]]) -> Normal:
+        """From the mean and variance of each latent function."""
+        return Normal(*map(self._likelihood.joined, zip(*moments, strict=True)))
+
     def _joined(self, found: list[Prediction]) -> Prediction:
         """Pseudo-observations are never shown, and the data only if they are on f's scale."""
         first, classes = found[0], self._likelihood.classes
         if classes is None:
             shown = first.history and self.data.reordered(slice(0))
             return replace(first, history=shown)
-        mean, var = np.stack([(own.mean, own.var) for own in found], axis=-1)
+        mean, var = self._belief([(own.mean, own.var) for own in found])
         return Prediction(first.t, mean, var, first.name, columns=dict.fromkeys(classes))
 
     def _outcomes(self, t: Labels, scale: Array, belief: Normal, shown: Data) -> Prediction:
@@ -108,7 +152,7 @@ class LatentPosterior(Posterior):
         shown = self._history.shown(design)
         if not observed:
             return replace(found[0], history=shown)
-        belief = Normal(*np.stack([(own.mean, own.var) for own in found], axis=1))
+        belief = self._belief([(own.mean, own.var) for own in found])
         scale = self._scale(design, len(found[0]))
         return self._outcomes(found[0].t, scale, belief, shown)
 
@@ -154,13 +198,12 @@ class LatentPosterior(Posterior):
         if observed and component is not None:
             raise ValueError("observed=True is for the whole: leave out component")
         rng, own = np.random.default_rng(rng), self._of_latents(described)
-        paths = np.array(
-            [f.sample(t, size, rng, component=component, **own) for f in self._latents]
-        )
-        if observed:
-            design = self._design(t, paths.shape[-1], described)
-            return self._likelihood.draw(self._scale(design, paths.shape[-1]), paths, rng)
-        return paths[0] if len(paths) == 1 else np.moveaxis(paths, 0, -1)
+        each = [f.sample(t, size, rng, component=component, **own) for f in self._latents]
+        paths, count = self._likelihood.joined(each), each[0].shape[-1]
+        if not observed:
+            return paths
+        scale = self._scale(self._design(t, count, described), count)
+        return self._likelihood.draw(scale, paths, rng)
 
     def _read(self, t: Any, y: Any, yerr: Any, described: dict[str, Any]) -> Data:
         _, new = read_outcomes(self._likelihood, t, y, yerr, **described, like=self._history.latest)
@@ -169,13 +212,15 @@ class LatentPosterior(Posterior):
 
     def log_predictive(self, t: Any, y: Any = None, yerr: Any = None, **described: Any) -> Array:
         """The log probability or density of each new observation on its own, NaN where missing."""
-        new = self._read(t, y, yerr, described)
-        scores, plain = np.full(len(new.labels), math.nan), replace(new, variance=None)
-        if self._likelihood.exposed:
-            plain = replace(plain, design=new.design._replace(exposure=None))
-        belief = Normal(*np.stack([f._history.expect(plain) for f in self._latents], axis=1))
-        tilt = self._likelihood.tilt(new.y, scales(self._process, new), belief)
-        scores[new.position] = tilt.log_density
+        new, exposed = self._read(t, y, yerr, described), self._likelihood.exposed
+        scores, design = np.full(len(new.labels), math.nan), new.observed
+        points = Points(new.t, design._replace(exposure=None) if exposed else design)
+        moments = []
+        for f in self._latents:
+            (mean,), (var,) = f._moments(points, [f._signal(None)])
+            moments.append((mean + by_group(f._process.mean, design), var))
+        belief, scale = self._belief(moments), scales(self._process, new)
+        scores[new.position] = self._likelihood.log_density(new.y, scale, belief)
         return scores
 
     def loo(self) -> Residuals:
@@ -187,8 +232,8 @@ class LatentPosterior(Posterior):
         if not len(order):
             raise ValueError("there are no observed values to check the model against")
         y, scale = data.y[order], scales(self._process, data)[order]
-        belief = Normal(*(np.take(moment, order, axis=1) for moment in self._cavity))
-        scores = self._likelihood.tilt(y, scale, belief).log_density
+        belief = self._belief([_cavity(f._history).take(order, axis=1) for f in self._latents])
+        scores = self._likelihood.log_density(y, scale, belief)
         found = self._outcomes(data.observed_labels[order], scale, belief, data)
         return Residuals(**vars(found), y=y, scores=scores)
 
@@ -227,6 +272,15 @@ class LatentPosterior(Posterior):
     outliers = _refusal("outliers", "look for the lowest of loo().log_density")
     breaks = _refusal("breaks", "add a step to X, and read its coefficient")
     plot_diagnostics = _refusal("plot_diagnostics", "use loo().plot()")
+
+
+def _cavity(history: History) -> Array:
+    """The mean and variance at each pseudo-observation, given the others: shape (2, n)."""
+    data: Any = history.solver.data
+    marginal = np.array(history.expect(replace(data, variance=None)))
+    cavity, sites = np.empty(marginal.shape), np.array([data.y - marginal[0], np.ones(len(data.y))])
+    remove(sites / data.variance, marginal, marginal, cavity)
+    return cavity
 
 
 class LatentFit(Fit, LatentPosterior):

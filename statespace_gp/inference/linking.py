@@ -81,8 +81,8 @@ def sample_prior(gp: GP, t: Any, size: int | None, rng: Any, observed: bool) -> 
     if observed:
         require_values(gp.parameters())
     latents = (gp.with_options(likelihood=None, mean=mean) for mean in means)
-    paths = np.array([latent.sample(t, size, rng) for latent in latents])
-    if observed:
-        scale = likelihood.scale(paths.shape[-1], NO_DESIGN, (gp.noise or 0.0) ** 2)
-        return likelihood.draw(scale, paths, rng)
-    return paths[0] if len(paths) == 1 else np.moveaxis(paths, 0, -1)
+    each = [latent.sample(t, size, rng) for latent in latents]
+    if not observed:
+        return likelihood.joined(each)
+    scale = likelihood.scale(each[0].shape[-1], NO_DESIGN, (gp.noise or 0.0) ** 2)
+    return likelihood.draw(scale, likelihood.joined(each), rng)

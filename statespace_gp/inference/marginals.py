@@ -22,7 +22,7 @@ _weighted = partial(np.einsum, "ij,ij->j")
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
-    """New observations, given a `belief` about latent values of shape (latents, m).
+    """New observations, given a `belief` about latent values.
 
     Unless they are to `scatter` as the likelihood says, it describes their expected values.
     """
@@ -96,7 +96,7 @@ def mix(members: Sequence[Prediction], weights: Any = None) -> Prediction:
     marginal: Marginal = Mixture(each, shares)
     if isinstance(each[0], Outcomes) and not each[0].likelihood.noisy:
         # Counts and labels are far from Gaussian, and only their latent values differ.
-        marginal = replace(each[0], belief=Mixture([own.belief for own in each], weights))
+        marginal = replace(each[0], belief=Mixture([own.belief for own in each], shares))
     return Prediction(first.t, mean, var, first.name, first.history, marginal, first.columns)
 
 

@@ -1,7 +1,7 @@
 """What inference needs to know about a likelihood p(y | f, scale).
 
-Latent values have shape (latents, n): one row, or one for each class. `scale` has shape (n,). It
-is the exposure of a count, or the size of a Student-t error.
+Latent values have shape (n,) or, with classes, (n, classes). `scale` has shape (n,). It is the
+exposure of a count, or the size of a Student-t error.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ class Normal(NamedTuple):
 class Tilt(NamedTuple):
     """What each observation does to a belief N(m, v): Z is the integral of p(y | f) N(f; m, v)."""
 
-    log_density: Array  # log Z, shape (n,)
+    log_density: Array  # log Z
     slope: Array  # d log Z / dm
     precision: Array  # what f gains in precision. Only an outlier can make it negative.
 
@@ -51,13 +51,17 @@ class Likelihood(ABC):
     @abstractmethod
     def tilt(self, y: Array, scale: Array, belief: Normal) -> Tilt: ...
 
+    def log_density(self, y: Array, scale: Array, belief: Normal) -> Array:
+        """The log probability or density of each value."""
+        return self.tilt(y, scale, belief).log_density
+
     def commit(self, y: Array, scale: Array, belief: Normal, precision: Array, steps: int) -> Tilt:
         """Where the tilted density may have two modes, take `steps` from `precision` to one."""
         return self.tilt(y, scale, belief)
 
     @abstractmethod
     def guess(self, y: Array, scale: Array) -> Normal:
-        """Roughly where each latent value lies, given y alone."""
+        """Roughly where each latent value lies, given y alone. With classes, the first's."""
 
     @abstractmethod
     def moments(self, scale: Array, belief: Normal) -> tuple[Array, Array]:
@@ -73,7 +77,11 @@ class Likelihood(ABC):
 
     @abstractmethod
     def draw(self, scale: Array, latent: Array, rng: np.random.Generator) -> Any:
-        """Observations given latent values of shape (latents, ..., n)."""
+        """Observations given latent values, which may have leading axes."""
+
+    def joined(self, each: Sequence[Array]) -> Array:
+        """Put the arrays of the latent functions into one."""
+        return each[0] if self.classes is None else np.stack(each, axis=-1)
 
     def preferences(self, y: Array) -> Any:
         """A sparse D such that no value grows less likely along a direction f with D f >= 0.

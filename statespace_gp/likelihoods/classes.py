@@ -46,59 +46,41 @@ def _tilt_two(y: Array, mean: Array, var: Array, out: Array) -> None:
 
 
 @inlined
-def _contest(u: float, winner: int, mean: Array, sd: Array, slopes: Array, bends: Array) -> float:
+def _win(u: float, winner: int, mean: Array, sd: Array) -> tuple[float, float, float]:
     """The log density that the winner's noisy value is u, and that all others are less.
 
-    Also fills in the derivatives of that for the other classes' means, and of their common shift.
+    Also its slope in u, and minus its curvature.
     """
-    total = -0.5 * ((u - mean[winner]) / sd[winner]) ** 2 - _LOG_ROOT_TAU
-    slopes[winner] = bends[winner] = 0.0
+    z = (u - mean[winner]) / sd[winner]
+    total, slope, bend = -0.5 * z * z - _LOG_ROOT_TAU, -z / sd[winner], 1.0 / sd[winner] ** 2
     for k in range(mean.size):
         if k != winner:
-            value, slope, bend = probit((u - mean[k]) / sd[k])
-            total += value
-            slopes[k], bends[k] = -slope / sd[k], bend / sd[k] ** 2
-            slopes[winner] -= slopes[k]
-            bends[winner] += bends[k]
-    return total
+            own = probit((u - mean[k]) / sd[k])
+            total, slope, bend = total + own[0], slope + own[1] / sd[k], bend + own[2] / sd[k] ** 2
+    return total, slope, bend
 
 
 @entry
-def _tilt_many(y: Array, means: Array, var: Array, value: Array, out: Array) -> None:
-    """The trapezoid rule in u, outwards from the mode."""
-    count = means.shape[0]
-    mean, sd, slopes, bends, first, second = np.empty((6, count))
+def _log_chances(y: Array, means: Array, sds: Array, out: Array) -> None:
+    """The trapezoid rule in u, outwards from the mode. `sds` are those of the noisy values."""
     for i in range(y.size):
-        sharpest = 0.0
-        for k in range(count):
-            mean[k], sd[k] = means[k, i], math.sqrt(1.0 + var[k, i])
-            first[k] = second[k] = 0.0
-            sharpest += 1.0 / sd[k] ** 2
-        own = int(y[i])
-        mode, peak, total = mean[own], 0.0, 0.0
+        winner, mean, sd = int(y[i]), means[i], sds[i]
+        mode, peak, total, sharpest = mean[winner], 0.0, 0.0, 0.0
         for _ in range(50):
-            peak = _contest(mode, own, mean, sd, slopes, bends)
-            bend = bends[own] + 1.0 / sd[own] ** 2
-            move = (slopes[own] - (mode - mean[own]) / sd[own] ** 2) / bend
-            if not move * move * bend > 0.01:
+            peak, slope, bend = _win(mode, winner, mean, sd)
+            if not slope * slope > 0.01 * bend:
                 break
-            mode += move
-        step = max(0.8 / math.sqrt(sharpest), 1e-3 * sd[own])
+            mode += slope / bend
+        for k in range(sd.size):
+            sharpest += 1.0 / sd[k] ** 2
+        step = max(0.8 / math.sqrt(sharpest), 1e-3 * sd[winner])
         for side in (1, -1):
             for j in range(side < 0, 10_000):
-                fall = _contest(mode + side * j * step, own, mean, sd, slopes, bends) - peak
+                fall = _win(mode + side * j * step, winner, mean, sd)[0] - peak
                 if not fall > -NEGLIGIBLE:
                     break
-                weight = math.exp(fall)
-                total += weight
-                for k in range(count):
-                    first[k] += weight * slopes[k]
-                    second[k] += weight * (bends[k] - slopes[k] ** 2)
-        value[i] = peak + math.log(total * step / sd[own])
-        for k in range(count):
-            out[0, k, i] = slope = first[k] / total
-            bend = second[k] / total + slope * slope
-            out[1, k, i] = bend / max(1.0 - bend * var[k, i], 1.0 / sd[k] ** 2)
+                total += math.exp(fall)
+        out[i] = peak + math.log(total * step / sd[winner])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -125,26 +107,26 @@ class Bernoulli(Likelihood):
 
     def tilt(self, y: Array, scale: Array, belief: Normal) -> Tilt:
         out = np.empty((3, len(y)))
-        _tilt_two(y, belief.mean[0], belief.var[0], out)
-        return Tilt(out[0], out[1:2], out[2:])
+        _tilt_two(y, belief.mean, belief.var, out)
+        return Tilt(*out)
 
     def guess(self, y: Array, scale: Array) -> Normal:
-        return Normal(2.5 * y[None] - 1.25, np.full((1, len(y)), 2.0))
+        return Normal(2.5 * y - 1.25, np.full(len(y), 2.0))
 
     def moments(self, scale: Array, belief: Normal) -> tuple[Array, Array]:
         from scipy.special import ndtr
 
-        z = belief.mean[0] / np.sqrt(1 + belief.var[0])
+        z = belief.mean / np.sqrt(1 + belief.var)
         return ndtr(z), ndtr(z) * ndtr(-z)
 
     def mean_interval(self, scale: Array, belief: Normal, level: float) -> tuple[Array, Array]:
         from scipy.special import ndtr
 
         low, high = belief.interval(level)
-        return ndtr(low[0]), ndtr(high[0])
+        return ndtr(low), ndtr(high)
 
     def draw(self, scale: Array, latent: Array, rng: np.random.Generator) -> Any:
-        return (latent[0] > rng.standard_normal(latent[0].shape)).astype(float)
+        return (latent > rng.standard_normal(latent.shape)).astype(float)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -212,18 +194,20 @@ class Categorical(Likelihood):
         return each[np.tile(y.astype(int) * len(y) + np.arange(len(y)), len(self.labels))] - each
 
     def tilt(self, y: Array, scale: Array, belief: Normal) -> Tilt:
-        value, out = np.empty(len(y)), np.empty((2, *belief.mean.shape))
-        _tilt_many(y, *map(np.ascontiguousarray, belief), value, out)
-        return Tilt(value, *out)
+        raise NotImplementedError("a label acts through its contests, which are Bernoulli")
+
+    def log_density(self, y: Array, scale: Array, belief: Normal) -> Array:
+        out, moments = np.empty(len(y)), (belief.mean, np.sqrt(1 + belief.var))
+        _log_chances(y, *map(np.ascontiguousarray, moments), out)
+        return out
 
     def guess(self, y: Array, scale: Array) -> Normal:
-        own = y == np.arange(len(self.labels))[:, None]
-        return Normal(2.0 * (own - 1 / len(own)), np.full(own.shape, 2.0))
+        return Normal(2.0 * ((y == 0) - 1 / len(self.labels)), np.full(len(y), 2.0))
 
     def moments(self, scale: Array, belief: Normal) -> tuple[Array, Array]:
         """Of each class's indicator: shape (n, classes)."""
-        count, size = belief.mean.shape
-        logs = [self.tilt(np.full(size, float(k)), scale, belief)[0] for k in range(count)]
+        size, count = belief.mean.shape
+        logs = [self.log_density(np.full(size, float(k)), scale, belief) for k in range(count)]
         chances = np.exp(np.column_stack(logs))
         chances /= chances.sum(axis=1, keepdims=True)
         return chances, chances * (1 - chances)
@@ -232,17 +216,17 @@ class Categorical(Likelihood):
         """From a fixed quasi-random sample of the latent values."""
         from scipy.stats.qmc import MultivariateNormalQMC
 
-        tail, (count, size) = (1 - check_level(level)) / 2, belief.mean.shape
+        tail, (size, count) = (1 - check_level(level)) / 2, belief.mean.shape
         unit = MultivariateNormalQMC(np.zeros(count), seed=0).random(_DRAWS).T[:, :, None]
         ends = np.empty((2, size, count))
         for first in range(0, size, _BATCH):
-            own = slice(first, first + _BATCH)
-            draws = belief.mean[:, None, own] + np.sqrt(belief.var[:, None, own]) * unit
-            ends[:, own] = np.quantile(_chances(draws).T, [tail, 1 - tail], axis=1)
+            mean, var = (moment[first : first + _BATCH].T[:, None] for moment in belief)
+            chances = _chances(mean + np.sqrt(var) * unit).T
+            ends[:, first : first + _BATCH] = np.quantile(chances, [tail, 1 - tail], axis=1)
         return ends[0], ends[1]
 
     def draw(self, scale: Array, latent: Array, rng: np.random.Generator) -> Any:
-        return self.labels[(latent + rng.standard_normal(latent.shape)).argmax(axis=0)]
+        return self.labels[(latent + rng.standard_normal(latent.shape)).argmax(axis=-1)]
 
 
 def _chances(latent: Array) -> Array:

@@ -169,28 +169,28 @@ class Poisson(Likelihood):
 
     def tilt(self, y: Array, scale: Array, belief: Normal) -> Tilt:
         out = np.empty((3, len(y)))
-        _tilt(y, belief.mean[0] + np.log(scale), belief.var[0], out)
-        return Tilt(out[0], out[1:2], out[2:])
+        _tilt(y, belief.mean + np.log(scale), belief.var, out)
+        return Tilt(*out)
 
     def guess(self, y: Array, scale: Array) -> Normal:
         rate = (y.sum() + 0.5) / (scale.sum() or 1.0)
         extra = np.minimum(rate * scale, 0.5)  # a zero says little where few were expected
-        return Normal(np.log((y + extra) / scale)[None], 1 / (y + extra)[None])
+        return Normal(np.log((y + extra) / scale), 1 / (y + extra))
 
     @np.errstate(over="ignore", invalid="ignore")
     def moments(self, scale: Array, belief: Normal) -> tuple[Array, Array]:
-        mean = scale * np.exp(belief.mean[0] + belief.var[0] / 2)
-        return mean, mean + mean**2 * np.expm1(belief.var[0])
+        mean = scale * np.exp(belief.mean + belief.var / 2)
+        return mean, mean + mean**2 * np.expm1(belief.var)
 
     @np.errstate(over="ignore")
     def mean_interval(self, scale: Array, belief: Normal, level: float) -> tuple[Array, Array]:
         low, high = belief.interval(level)
-        return scale * np.exp(low[0]), scale * np.exp(high[0])
+        return scale * np.exp(low), scale * np.exp(high)
 
     @np.errstate(divide="ignore")
     def interval(self, scale: Array, belief: Normal, level: float) -> tuple[Array, Array]:
         tail, ends = (1 - check_level(level)) / 2, np.empty((2, len(scale)))
-        mean, sd = belief.mean[0] + np.log(scale), np.sqrt(belief.var[0])
+        mean, sd = belief.mean + np.log(scale), np.sqrt(belief.var)
         for first in range(0, len(scale), _BATCH):
             own = slice(first, first + _BATCH)
             ends[:, own] = [_quantile(share, mean[own], sd[own]) for share in (tail, 1 - tail)]
@@ -198,5 +198,5 @@ class Poisson(Likelihood):
 
     @np.errstate(over="ignore")
     def draw(self, scale: Array, latent: Array, rng: np.random.Generator) -> Any:
-        rate = scale * np.exp(latent[0])
+        rate = scale * np.exp(latent)
         return np.where(rate < _LARGEST, rng.poisson(np.minimum(rate, _LARGEST)), rate)

@@ -130,17 +130,17 @@ class StudentT(Likelihood):
 
     def tilt(self, y: Array, scale: Array, belief: Normal) -> Tilt:
         out = np.empty((3, len(y)))
-        _tilt(y - belief.mean[0], scale, belief.var[0], *_mixture(self.df), out)
-        return Tilt(out[0], out[1:2], out[2:])
+        _tilt(y - belief.mean, scale, belief.var, *_mixture(self.df), out)
+        return Tilt(*out)
 
     def commit(self, y: Array, scale: Array, belief: Normal, precision: Array, steps: int) -> Tilt:
         """Hold w at a mode, as variational inference would, so that the error is Gaussian."""
-        errors, own, shape = y - belief.mean[0], 1 / precision[0], self.df / 2
-        _weigh(errors, scale, belief.var[0], self.df, steps, own)
-        w, total = scale**2 / own, own + belief.var[0]
+        errors, own, shape = y - belief.mean, 1 / precision, self.df / 2
+        _weigh(errors, scale, belief.var, self.df, steps, own)
+        w, total = scale**2 / own, own + belief.var
         prior = shape * (np.log(shape * w) - w) - math.lgamma(shape) + _entropy(shape + 0.5)
         value = prior - 0.5 * (np.log(math.tau * total) + errors**2 / total)
-        return Tilt(value, (errors / total)[None], 1 / own[None])
+        return Tilt(value, errors / total, 1 / own)
 
     def guess(self, y: Array, scale: Array) -> Normal:
         """A value that is far from its neighbours' median is moved to it, and trusted less."""
@@ -150,15 +150,14 @@ class StudentT(Likelihood):
         apart = np.abs(y - middle)
         usual = np.maximum(np.median(np.abs(np.diff(y))) if len(y) > 1 else 0.0, scale)
         wild = (apart > 5 * usual) & (usual > 0)
-        return Normal(np.where(wild, middle, y)[None], (scale**2 + apart**2 / 4)[None])
+        return Normal(np.where(wild, middle, y), scale**2 + apart**2 / 4)
 
     def moments(self, scale: Array, belief: Normal) -> tuple[Array, Array]:
         inflation = self.df / (self.df - 2) if self.df > 2 else math.inf
-        return belief.mean[0], belief.var[0] + np.where(scale > 0, inflation, 0.0) * scale**2
+        return belief.mean, belief.var + np.where(scale > 0, inflation, 0.0) * scale**2
 
     def mean_interval(self, scale: Array, belief: Normal, level: float) -> tuple[Array, Array]:
-        low, high = belief.interval(level)
-        return low[0], high[0]
+        return belief.interval(level)
 
     def interval(self, scale: Array, belief: Normal, level: float) -> tuple[Array, Array]:
         """The upper tail is convex, so Newton's method rises to the quantile from below."""
@@ -167,18 +166,18 @@ class StudentT(Likelihood):
         tail, shape = (1 - check_level(level)) / 2, self.df / 2
         nodes = np.arange(-6 - (14 - math.log(tail)) / math.sqrt(shape), 6, min(shape**0.5, 2) / 3)
         points, weights = log_gamma_rule(shape, nodes)
-        widths = np.maximum(-stdtrit(self.df, tail) * scale, -ndtri(tail) * np.sqrt(belief.var[0]))
+        widths = np.maximum(-stdtrit(self.df, tail) * scale, -ndtri(tail) * np.sqrt(belief.var))
         unsure = np.flatnonzero(widths > 0)
         for first in range(0, len(unsure), _BATCH):
             own = unsure[first : first + _BATCH]
-            sds = np.sqrt(belief.var[0, own] + np.outer(np.exp(-points), scale[own] ** 2))
+            sds = np.sqrt(belief.var[own] + np.outer(np.exp(-points), scale[own] ** 2))
             for _ in range(50):
                 z = widths[own] / sds
                 density = weights @ (np.exp(-0.5 * z * z) / sds) / math.sqrt(math.tau)
                 widths[own] += (move := (weights @ ndtr(-z) - tail) / density)
                 if (move < 1e-4 * widths[own]).all():
                     break
-        return belief.mean[0] - widths, belief.mean[0] + widths
+        return belief.mean - widths, belief.mean + widths
 
     def draw(self, scale: Array, latent: Array, rng: np.random.Generator) -> Any:
-        return latent[0] + scale * rng.standard_t(self.df, latent[0].shape)
+        return latent + scale * rng.standard_t(self.df, latent.shape)

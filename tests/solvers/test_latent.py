@@ -80,8 +80,43 @@ def test_class_probabilities_are_close_to_quadrature():
             chances[..., k] += weight * special.ndtr(leads + node).prod(axis=-1)
     evidence, mean, _ = weighted(np.log(chances[:, np.arange(4), y]).sum(axis=1), chances)
     posterior = sg.GP(kernel, likelihood=L.Categorical()).condition(t, y)
-    assert posterior.predict(observed=True).mean == pytest.approx(mean, abs=0.03)
-    assert posterior.log_likelihood == pytest.approx(evidence, abs=0.2)
+    assert posterior.predict(observed=True).mean == pytest.approx(mean, abs=0.02)
+    assert posterior.log_likelihood == pytest.approx(evidence, abs=0.02)
+
+
+def test_two_classes_are_bernoulli_labels():
+    t, y = simulated(MODELS["labels"])
+    kernel, X = K.Matern32(2.0, 3.0), np.cos(t)
+    two = sg.GP(kernel, mean=0.3, likelihood=L.Bernoulli()).condition(t, y, X=X)
+    many = sg.GP(kernel, mean=0.3 * 2**0.5, likelihood=L.Categorical()).condition(t, y, X=X)
+    assert many.log_likelihood == pytest.approx(two.log_likelihood, abs=1e-6)
+    assert many.predict(observed=True)[1].mean == pytest.approx(two.predict(None, True).mean, 1e-4)
+    assert many.loo().log_density == pytest.approx(two.loo().log_density, abs=1e-4)
+    assert many.coefficients().to_numpy() == pytest.approx(2**0.5 * two.coefficients(), 1e-4)
+
+
+@pytest.mark.parametrize(("classes", "sigma"), [(3, 1.0), (3, 3.0), (5, 2.0)])
+def test_classes_that_are_simulated_and_refitted_give_the_same_sigma(classes, sigma):
+    t, kernel = np.arange(3000.0), K.Matern32(sigma, 6.0)
+    gp = sg.GP(kernel, mean=sg.Fixed(0.0), likelihood=L.Categorical(classes))
+    fit = gp.fit(t, gp.sample(t, rng=0, observed=True), starts=1)
+    assert fit.params["matern32.sigma"] == pytest.approx(sigma, rel=0.12)
+
+
+def test_bands_hold_the_truth_beside_outliers_that_could_be_either():
+    rng, kernel = np.random.default_rng(0), K.Matern32(1.0, 2.0)
+    gp, errors = sg.GP(kernel, 0.05, likelihood=L.StudentT(1.0)), []
+    for t in np.sort(rng.uniform(0, 500, (8, 500))):
+        f = sg.GP(kernel).sample(t, rng=rng)
+        y = f + 0.05 * rng.standard_t(1, 500)
+        posterior = gp.condition(t, y)
+        found = posterior.predict()
+        errors.append((found.mean - f) / found.sd)
+    z = np.concatenate(errors)
+    assert np.mean(abs(z) < 1.96) == pytest.approx(0.95, abs=0.015)
+    assert np.mean(z**2) < 1.25
+    ratios = posterior.sample(size=200, rng=0).std(axis=0) / found.sd
+    assert ratios == pytest.approx(1, abs=0.25)
 
 
 def test_many_degrees_of_freedom_are_gaussian():
@@ -131,7 +166,7 @@ def test_the_gradient_is_true_among_outliers_that_contradict_each_other():
     y = np.sin(t / 7) + 0.2 * rng.standard_t(3, 200) + 5 * (rng.random(200) < 0.3)
     gp = sg.GP(K.Matern52(100.0, 0.8), 0.35, likelihood=L.StudentT(4.0))
     objective = gp.objective(t, y)
-    problem = objective.solver.pose(gp.process(objective.solver.data), objective.solver.smoothers())
+    problem = objective.solver.pose(gp.process(objective.solver.data), objective.solver.smoother())
     problem.settle()
     assert len(problem.committed)
     x = objective.x0

@@ -145,7 +145,7 @@ class Replicates:
 def _observe(process: Process, data: Data, paths: Array, rng: np.random.Generator) -> Array:
     """Draw each row's value, given latent paths of shape (latents, n) in time order."""
     if likelihood := process.likelihood:
-        values = likelihood.draw(scales(process, data), paths, rng)
+        values = likelihood.draw(scales(process, data), likelihood.joined(list(paths)), rng)
         if likelihood.classes:
             values = (values[:, None] == likelihood.labels).argmax(axis=1)
     else:

@@ -29,7 +29,7 @@ def feedback(problem: Propagation, found: Sweep, x: Array) -> tuple[Array, Array
         moved = found.cavity + move * units
         return problem.renewed(moved, problem.tilt(moved, found.sites))
 
-    moves = 1e-5 * np.eye(2)[:, :, None, None]
+    moves = 1e-5 * np.eye(2)[:, :, None]
     renewal = np.array([renewed(h) - renewed(-h) for h in moves]) / 2e-5  # U_c'
 
     def nudged(slope: Array) -> tuple[Array, Array, float]:

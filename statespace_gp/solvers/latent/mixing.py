@@ -24,7 +24,7 @@ def _adapt(residual: Array, last: Array, boldest: float, damping: Array) -> None
 
 
 class Mixer:
-    """Arrays have the given `shape`, whose last axis is for the sites.
+    """Arrays have the given `shape`, with a column for each site.
 
     A residual is a step in units that make sites alike. `boldest` is the largest share of a step
     to take, and `reach` the largest residual from which to extrapolate.
@@ -40,7 +40,7 @@ class Mixer:
 
     def advance(self, x: Array, step: Array, residual: Array, worst: float) -> tuple[Array, Array]:
         """Give the damped point, and a better guess. `worst` is the residual's largest entry."""
-        size, residual = float(np.vdot(residual, residual)), residual.reshape(-1, x.shape[-1])
+        size = float(np.vdot(residual, residual))
         if self.last is not None and (size > self.size or self.count < 2):
             _adapt(residual, self.last, self.boldest, self.damping)
         if worst > self.reach or size > 4 * self.size:

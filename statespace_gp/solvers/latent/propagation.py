@@ -12,7 +12,6 @@ Outliers that contradict each other can then take turns at being believed for ev
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -26,8 +25,8 @@ from .pseudo import Smoother
 from .sites import change, remove, renew, weigh
 
 MOST_SWEEPS = 1000
+TOLERANCE = 1e-6  # of the marginals, in their own standard deviations
 
-_TOLERANCE = 1e-6  # of the marginals, in their own standard deviations
 _ROUNDING = 1e-4  # an error so small, which no longer falls, is put down to rounding
 _REACH = 0.3
 _ROUND = 20  # sweeps between judgements of progress
@@ -44,14 +43,13 @@ class Sweep(NamedTuple):
 
 @dataclass(eq=False)
 class Propagation:
-    """One problem, with a prepared smoother for each latent function."""
+    """One problem, whose smoother has been prepared."""
 
-    smoothers: Sequence[Smoother]
+    smoother: Smoother
     likelihood: Likelihood
     y: Array
     scale: Array
     guess: Array
-    level: float | None  # with classes, the average of their prior means
     committed: Array = field(default_factory=lambda: np.zeros(0, np.intp))
 
     def observations(self, sites: Array) -> Normal:
@@ -60,15 +58,13 @@ class Propagation:
 
     def smooth(self, sites: Array) -> tuple[float, Array]:
         """The log-likelihood of the pseudo-observations, and the marginals that they give."""
-        marginal, total, (values, variance) = np.empty(sites.shape), 0.0, self.observations(sites)
-        for k, smoother in enumerate(self.smoothers):
-            value, mean, var = smoother.smooth(values[k], variance[k])
-            if not var.min() > 0:
-                if np.any((mean != smoother.mean) & (var == 0)):  # so it is lost to rounding
-                    raise ValueError(_EXTREME)
-                var = np.maximum(var, 1e-100 * self.guess[1, k])
-            total, marginal[0, k], marginal[1, k] = total + value, mean, var
-        return total, marginal
+        value, marginal = self.smoother.smooth(*self.observations(sites))
+        mean, var = marginal
+        if not var.min() > 0:
+            if np.any((mean != self.smoother.mean) & (var <= 0)):  # so it is lost to rounding
+                raise ValueError(_EXTREME)
+            np.maximum(var, 1e-100 * self.guess[1], out=var)
+        return value, marginal
 
     def sweep(self, sites: Array) -> Sweep:
         (gaussian, marginal), cavity = self.smooth(sites), np.empty(sites.shape)
@@ -79,10 +75,10 @@ class Propagation:
         """Committed sites take `steps` from where they are."""
         tilt = self.likelihood.tilt(self.y, self.scale, Normal(cavity[0], cavity[1]))
         if (own := self.committed).size:
-            belief, tau = Normal(*cavity.take(own, axis=2)), sites[1][:, own]
+            belief, tau = Normal(*cavity.take(own, axis=1)), sites[1, own]
             found = self.likelihood.commit(self.y[own], self.scale[own], belief, tau, steps)
             for whole, part in zip(tilt, found, strict=True):
-                whole[..., own] = part
+                whole[own] = part
         return tilt
 
     def renewed(self, cavity: Array, tilt: Tilt) -> Array:
@@ -93,21 +89,17 @@ class Propagation:
     def correction(self, found: Sweep) -> tuple[Array, Array, float]:
         """The step to the renewed sites, its effect on each marginal, and the largest effect."""
         step, residual = self.renewed(found.cavity, found.tilt), np.empty(self.guess.shape)
-        if self.level is not None:
-            # Classes ignore a shift of all their latents, so sweeps would be slow to undo one.
-            step[0] -= step[1] * (found.marginal[0].mean(axis=0) - self.level)
-        step -= found.sites
-        if (worst := weigh(step, self.guess, found.marginal, residual)) == math.inf:
+        if (worst := weigh(found.sites, self.guess, found.marginal, step, residual)) == math.inf:
             raise ValueError(_EXTREME)
         return step, residual, worst
 
-    def settle(self, sites: Array | None = None) -> Sweep:
+    def settle(self, sites: Array | None = None, tolerance: float = TOLERANCE) -> Sweep:
         """Sweep to a fixed point, from these sites or from the guess."""
         if sites is None:
             sites = np.array([0 * self.guess[0], 1 / self.guess[1]])
         concave = self.likelihood.log_concave
         # With outliers the evidence is not stationary, so it needs more of the sites' digits.
-        tolerance, boldest = (_TOLERANCE, 1.0) if concave else (_TOLERANCE / 100, 0.8)
+        tolerance, boldest = (tolerance, 1.0) if concave else (tolerance / 100, 0.8)
         mixer, before, earlier = Mixer(sites.shape, boldest, _REACH), None, math.inf
         for _ in range(MOST_SWEEPS // _ROUND):
             swings, largest = np.zeros(len(self.y)), 0.0
@@ -120,7 +112,7 @@ class Propagation:
                 if error < tolerance:
                     return found
                 if count > _ROUND // 2:
-                    swings = np.maximum(swings, np.abs(residual).max(axis=(0, 1)))
+                    swings = np.maximum(swings, np.abs(residual).max(axis=0))
                     largest = max(largest, error)
                 damped, mixed = mixer.advance(sites, step, residual, worst)
                 before, sites = found.marginal, mixed
@@ -145,5 +137,17 @@ class Propagation:
 
     def gradient(self, x: Array, sites: Array) -> Array:
         """Of the Gaussian log-likelihood. Where all moments match, it is the evidence's too."""
-        triples = zip(self.smoothers, *self.observations(sites), strict=True)
-        return sum((smoother.gradient(x, *pseudo) for smoother, *pseudo in triples), 0 * x)
+        return self.smoother.gradient(x, *self.observations(sites))
+
+    def doubt(self, found: Sweep) -> Array:
+        """How much more an outlier leaves f to stray than its marginal says, over that one's v^2.
+
+        It is the variance of the site's nu that would make up the difference.
+        """
+        (mean, var), cavity = found.marginal, Normal(*found.cavity)
+        _, slope, precision = self.likelihood.tilt(self.y, self.scale, cavity)
+        spread = cavity.var / (1 + precision * cavity.var)
+        spread += (cavity.mean + cavity.var * slope - mean) ** 2
+        unmatched = precision < 0
+        unmatched[self.committed] = True
+        return np.where(unmatched & (spread > var), (spread / var - 1) / var, 0.0)

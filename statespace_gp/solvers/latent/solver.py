@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,38 +12,27 @@ import numpy as np
 from ...core.problem import Array
 from ...inputs import Data
 from ...kernels import Kernel
+from ...likelihoods import Bernoulli
 from ...likelihoods.base import Likelihood, refuse_values
-from ...model.tracing import Number
 from ..base import Evaluator, Family, Points, Process, Signal, Solver, Surprises, by_group
 from ..dense import Dense
 from ..kalman import Kalman
+from .contests import DenseContests, KalmanContests
 from .feedback import feedback
-from .propagation import Propagation, Sweep
-from .pseudo import DenseSmoother, KalmanSmoother, Smoother, observing
+from .propagation import TOLERANCE, Propagation, Sweep
+from .pseudo import DenseSmoother, KalmanSmoother, Smoother, latent_processes, observing
 from .separation import check_separation
 
 _DIFFERENCE = 1e-5
+_FOR_A_VALUE = 5e-5  # a tolerance: the evidence is stationary, so its error is of second order
 
 
 class Approximation(NamedTuple):
     """The Gaussian problems that stand in for a process: one for each latent function."""
 
     log_likelihood: float
-    solvers: list[Solver]
-    processes: list[Process]
-    cavity: Array  # the mean and variance of each latent value, given the other observations
-
-
-def latent_processes(process: Process) -> list[Process]:
-    """The process of each latent function, with no noise."""
-    kernel, noise, mean, scale, likelihood = process
-    if likelihood.classes is None:
-        return [
-            Process(
-                kernel, np.zeros(noise.shape) if type(noise) is np.ndarray else 0.0, mean, scale
-            )
-        ]
-    return [Process(kernel, 0.0, own) for own in mean]
+    problems: list[tuple[Solver, Process]]
+    doubt: Array | None = None  # from `Propagation.doubt`, if there are outliers
 
 
 def scales(process: Process, data: Data) -> Array:
@@ -60,7 +48,7 @@ class Latent(Solver):
     """Its log-likelihood is EP's. The Gaussian methods are those of the first latent function."""
 
     kind: ClassVar[type[Solver]]
-    smoother: ClassVar[Any]
+    smoothers: ClassVar[tuple[Any, Any]]  # for one latent function, and for classes
 
     def __init__(self, data: Data, kernel: Kernel, likelihood: Likelihood) -> None:
         super().__init__(data, kernel)
@@ -68,9 +56,10 @@ class Latent(Solver):
         if likelihood.exposed:  # then it is no interval to average over
             data = replace(data, design=data.design._replace(exposure=None))
         errors = 0.0 if data.variance is None else data.variance
-        scale = likelihood.scale(len(data.y), self.points.design, errors)
-        self.scale, self.guess = scale, np.array(likelihood.guess(data.y, scale))
-        self.inner = self.kind(replace(data, y=self.guess[0, 0], variance=None), kernel)
+        self.scale = likelihood.scale(len(data.y), self.points.design, errors)
+        self.guess = np.array(likelihood.guess(data.y, self.scale))
+        self.classes = likelihood.classes
+        self.inner = self.kind(replace(data, y=self.guess[0], variance=None), kernel)
         self.points = self.inner.points
         diffuse = len(data.y) and (self.order or data.schema.columns)
         if diffuse and (preferences := likelihood.preferences(data.y)) is not None:
@@ -80,31 +69,35 @@ class Latent(Solver):
     def guide(self) -> Data:
         return self.inner.data
 
-    def smoothers(self, family: Family | None = None) -> list[Smoother]:
-        count = self.guess.shape[1]
-        own = [family and partial(_of_latent, family, k) for k in range(count)]
-        return [self.smoother(self.inner, member) for member in own]
+    def smoother(self, family: Family | None = None) -> Smoother:
+        if self.classes is None:
+            return self.smoothers[0](self.inner, family)
+        lost = self.data.y[:, None] != np.arange(len(self.classes))
+        return self.smoothers[1](self.inner, family, lost)
 
-    def pose(self, process: Process, smoothers: Sequence[Smoother]) -> Propagation:
+    def pose(self, process: Process, smoother: Smoother) -> Propagation:
         likelihood, y, scale, guess = process.likelihood, self.data.y, self.scale, self.guess
-        for smoother, latent in zip(smoothers, latent_processes(process), strict=True):
-            smoother.prepare(latent)
-        if likelihood.noisy:
+        smoother.prepare(process)
+        if self.classes:  # whose sites are contests, all of them lost
+            likelihood, y = Bernoulli(), np.zeros(len(smoother.mean))
+            guess = np.array(likelihood.guess(y, scale))
+        elif likelihood.noisy:
             scale = scales(process, self.data)
             guess = np.array(likelihood.guess(y, scale))
-        level = None if likelihood.classes is None else process.mean.mean()
-        return Propagation(smoothers, likelihood, y, scale, guess, level)
+        return Propagation(smoother, likelihood, y, scale, guess)
 
     @np.errstate(all="ignore")
     def approximate(self, process: Process) -> Approximation:
-        processes = latent_processes(process)
+        latents = latent_processes(process)
         if not len(self.data.y):
-            return Approximation(0.0, [self.inner] * len(processes), processes, self.guess)
-        problem = self.pose(process, self.smoothers())
+            return Approximation(0.0, [(self.inner, latent) for latent in latents])
+        problem = self.pose(process, self.smoother())
         found = problem.settle()
-        triples = zip(processes, *problem.observations(found.sites), strict=True)
-        solvers = [observing(self.inner, *triple) for triple in triples]
-        return Approximation(problem.evidence(found), solvers, processes, found.cavity)
+        each = problem.smoother.separate(problem.observations(found.sites), found.marginal[0])
+        pairs = zip(latents, each, strict=True)
+        problems = [(observing(self.inner, latent, *own), latent) for latent, own in pairs]
+        doubt = None if problem.likelihood.log_concave else problem.doubt(found)
+        return Approximation(problem.evidence(found), problems, doubt)
 
     def log_likelihood(self, process: Process) -> float:
         return self.approximate(process).log_likelihood
@@ -113,8 +106,7 @@ class Latent(Solver):
         return Evaluator(Evidence(self, family))
 
     def _first(self, process: Process) -> tuple[Solver, Process]:
-        found = self.approximate(process)
-        return found.solvers[0], found.processes[0]
+        return self.approximate(process).problems[0]
 
     def predict(
         self, process: Process, points: Points, signals: Sequence[Signal], derivative: int = 0
@@ -138,19 +130,14 @@ class Latent(Solver):
 
 
 class LatentKalman(Latent):
-    kind, smoother = Kalman, KalmanSmoother
+    kind, smoothers = Kalman, (KalmanSmoother, KalmanContests)
 
 
 class LatentDense(Latent):
-    kind, smoother, several_inputs = Dense, DenseSmoother, True
+    kind, smoothers, several_inputs = Dense, (DenseSmoother, DenseContests), True
 
 
 LATENT_SOLVERS: dict[str, type[Latent]] = {"kalman": LatentKalman, "dense": LatentDense}
-
-
-def _of_latent(family: Family, k: int, x: Sequence[Number]) -> tuple[Process, Number]:
-    process, extra = family(x)
-    return latent_processes(process)[k], 0.0 if k else extra
 
 
 class Evidence:
@@ -161,7 +148,7 @@ class Evidence:
 
     def __init__(self, solver: Latent, family: Family) -> None:
         self.solver, self.family = solver, family
-        self.spaces: list[tuple[list[Smoother], Array | None]] = []
+        self.spaces: list[tuple[Smoother, Array | None]] = []
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"spaces": []}
@@ -170,20 +157,20 @@ class Evidence:
     def __call__(self, x: Array, differentiate: bool) -> tuple[float, Array]:
         process, extra = self.family(list(x))
         try:
-            smoothers, sites = self.spaces.pop()
+            smoother, sites = self.spaces.pop()
         except IndexError:
-            smoothers, sites = self.solver.smoothers(self.family), None
+            smoother, sites = self.solver.smoother(self.family), None
         try:
-            problem, found = self.solver.pose(process, smoothers), None
+            problem, found = self.solver.pose(process, smoother), None
             if sites is not None:
                 with suppress(ValueError):
-                    found = problem.settle(sites)
+                    found = problem.settle(sites, TOLERANCE if differentiate else _FOR_A_VALUE)
             found = found or problem.settle()
             sites = found.sites if process.likelihood.log_concave else None
             value = problem.evidence(found) + float(extra)
             return value, self._gradient(x, problem, found) if differentiate else x
         finally:
-            self.spaces.append((smoothers, sites))
+            self.spaces.append((smoother, sites))
 
     def _gradient(self, x: Array, problem: Propagation, found: Sweep) -> Array:
         if problem.likelihood.log_concave:

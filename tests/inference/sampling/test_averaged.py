@@ -31,7 +31,7 @@ def test_a_pooled_prediction_describes_the_pooled_draws(likelihood, y, atol):
     found = mix([own.predict(new, observed=True) for own in each], np.full(3, 1 / 3))
     rng, latent = np.random.default_rng(0), [own.predict(new) for own in each]
     f = np.vstack([rng.normal(own.mean, own.sd, (100_000, 2)) for own in latent])
-    draws = likelihood.draw(np.full(2, noise or 1.0), f[None], rng)
+    draws = likelihood.draw(np.full(2, noise or 1.0), f, rng)
     assert_allclose([found.mean, found.sd], [draws.mean(0), draws.std(0)], rtol=0.03)
     shown = special.ndtr(f) if likelihood == Bernoulli() else draws
     assert_allclose(found.interval(0.9), np.quantile(shown, [0.05, 0.95], 0), 0.03, atol)
