@@ -29,6 +29,7 @@ _PROBE = 1e-3  # a finite-difference step, in units that change the objective by
 class Peak(NamedTuple):
     x: Array
     value: float
+    units: Array | None = None  # if they have been measured there
 
 
 class Summit(NamedTuple):
@@ -89,7 +90,8 @@ def climb(
         end, status = _leg(objective, best, units, _STRIDE * widths, lowest, outcome, tick)
         if status == "decided" or end.value - best.value < _SETTLED:
             return end
-        best, units, old_units = end, _units(objective, end, widths), units
+        units, old_units = _units(objective, end, widths), units
+        best = end._replace(units=units)
         if status == "level" and (units < 3 * old_units).all():
             break
     return best
@@ -140,7 +142,7 @@ def _leg(
 
 def polish(objective: Objective, peak: Peak, widths: Array) -> Summit:
     """Finish with Newton's method, on a Hessian from differences of the gradient."""
-    units = _units(objective, peak, widths)
+    units = _units(objective, peak, widths) if peak.units is None else peak.units
     for _ in range(6):
         curvatures, axes = _principal_axes(objective, peak.x, units, widths)
         # Along a flat axis, as where an amplitude vanishes, there is only rounding to divide by.

@@ -87,7 +87,7 @@ class Search:
         if self.objective is self.exact and (best.x > self.floor + 0.01).all():
             return [best, *others]
         near = [peak for peak in others[:3] if peak.value > best.value - RIVAL]
-        starts = _best_first([Peak(x, self.exact(x)) for x, _ in (best, *near)])
+        starts = _best_first([Peak(p.x, self.exact(p.x)) for p in (best, *near)])
         return _best_first([climb(self.exact, s, self.widths, tick=self.tick) for s in starts])
 
     def _explore(self, starts: int | None) -> None:
@@ -169,7 +169,7 @@ class Search:
 
     def _has_vanished(self, term: list[str]) -> bool:
         """Whether the highest peak is much the same without this term."""
-        x, value = self.peaks[0]
+        x, value, _ = self.peaks[0]
         own = np.array([name in term and p.kind.may_vanish for name, p in self.free.items()])
         return bool(own.any()) and self.objective(x - 3.0 * own) > value - 0.1
 

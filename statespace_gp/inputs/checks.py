@@ -130,10 +130,10 @@ def as_vector(values: Any, name: str) -> NDArray[Any]:
     return array.reshape(-1)
 
 
-def as_floats(values: Any, name: str) -> NDArray[np.float64]:
-    """Copy `values` to a new 1-D float64 array, with NaN for missing entries."""
+def as_floats(values: Any, name: str, copy: bool = True) -> NDArray[np.float64]:
+    """Give `values` as a 1-D float64 array, with NaN for missing entries."""
     if type(values) is np.ndarray and values.dtype is FLOAT and values.ndim == 1:
-        return values.copy()
+        return values.copy() if copy else values
     array = as_vector(values, name)
     if array.dtype.kind in "fiub":
         return array.astype(np.float64)

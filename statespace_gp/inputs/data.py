@@ -126,9 +126,10 @@ class Data:
         else:
             if not is_sorted(self._ticks):
                 kept = np.sort(np.argsort(self._ticks, kind="stable")[-count:])
-            later = np.flatnonzero(self.rows >= kept[0])
-            rest = self.reordered(later[np.isin(self.rows[later], kept)])
-            rest = replace(rest, rows=np.searchsorted(kept, rest.position))
+            (later,) = (self.rows >= kept[0]).nonzero()
+            places = kept.searchsorted(self.rows[later])
+            own = kept.take(places, mode="clip") == self.rows[later]
+            rest = replace(self.reordered(later[own]), rows=places[own])
         # A slice keeps the frequency of an index.
         labels = self.labels[-count:] if kept[0] == size - count else self.labels[kept]
         return replace(rest, labels=copy.deepcopy(labels), design=self.design.take(kept))

@@ -72,7 +72,7 @@ class Clock(NamedTuple):
         except OverflowError:  # beyond the years that 64 bits of nanoseconds can hold
             origin = int(self.origin.asm8.view(np.int64)) * TICK[self.origin.unit]
         whole, rest = divmod(origin, tick := TICK[index.unit])
-        elapsed = since(index.asi8, whole).astype(np.float64)
+        elapsed = since(index.asi8, whole)
         elapsed *= tick
         return elapsed - rest if rest else elapsed
 

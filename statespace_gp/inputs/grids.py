@@ -21,14 +21,15 @@ def is_sorted(times: NDArray[Any]) -> bool:
     return bool(np.count_nonzero(times[1:] >= times[:-1]) >= len(times) - 1)
 
 
-def since(times: NDArray[np.integer], origin: int) -> NDArray[Any]:
-    """Subtract an integer: exactly, or where that would overflow, with one rounding to floats."""
+def since(times: NDArray[np.integer], origin: int) -> NDArray[np.float64]:
+    """Subtract an integer exactly, and only then round to floats."""
     if times.dtype.kind == "i" and len(times):
         low, high = times.item(times.argmin()), times.item(times.argmax())
         if max(abs(origin), high - origin, origin - low) < 2**63:
-            return times - origin
-    (high, low), (origin_high, origin_low) = np.divmod(times, 2**32), divmod(origin, 2**32)
-    return (high - float(origin_high)) * 2.0**32 + (low - float(origin_low))
+            return np.subtract(times, origin, np.empty(len(times)))
+    # The difference might overflow, but that of each half cannot.
+    (upper, lower), (origin_upper, origin_lower) = np.divmod(times, 2**32), divmod(origin, 2**32)
+    return (upper - float(origin_upper)) * 2.0**32 + (lower - float(origin_lower))
 
 
 def distinct(times: NDArray[Any]) -> NDArray[Any]:

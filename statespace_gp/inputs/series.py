@@ -62,7 +62,7 @@ def read_data(
     if alone := y is None:
         y = t
     series = None if type(y) is np.ndarray else as_series(y, "y")
-    values = as_floats(y if series is None else series.to_numpy(), "y")
+    values = as_floats(y if series is None else series.to_numpy(), "y", copy=False)
     if not (size := len(values)):
         raise ValueError("y is empty")
     if alone:
@@ -89,8 +89,9 @@ def read_data(
         rows = order if rows is None else order[observed[order]]
 
     variance = None if yerr is None else _read_variance(yerr, observed, rows, series)
+    values = values.copy() if rows is None else values[rows]
     if rows is not None:
-        times, values = times[rows], values[rows]
+        times = times[rows]
     elif times is labels and copy:
         # Results hand out the labels, and writing to them must not move the times.
         labels = times.view()
@@ -105,7 +106,7 @@ def _read_variance(
     if isinstance(yerr, float) and 0 <= yerr < _LARGEST_YERR:
         return np.array([yerr * yerr])
     series = None if type(yerr) is np.ndarray else as_series(yerr, "yerr")
-    errors = as_floats(yerr if series is None else series, "yerr")
+    errors = as_floats(yerr if series is None else series, "yerr", copy=False)
     if len(errors) == 1 and np.ndim(yerr) == 0:
         if not 0 <= errors[0] < _LARGEST_YERR:
             raise ValueError(f"yerr must be finite and not negative, got {yerr}")
@@ -121,6 +122,4 @@ def _read_variance(
     if not (errors.item(errors.argmin()) >= 0 and errors.item(errors.argmax()) < _LARGEST_YERR):
         refuse(errors < 0, errors, "yerr", "not be negative")
         refuse(observed & ~(errors < _LARGEST_YERR), errors, "yerr", "be finite where y is given")
-    if rows is not None:
-        errors = errors[rows]
-    return np.square(errors, errors)
+    return np.square(errors if rows is None else errors[rows])

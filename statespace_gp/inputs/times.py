@@ -75,7 +75,7 @@ class TimeAxis:
             return values.astype(np.float64, copy=False)
         if values.dtype.kind == "f":
             return values - float(self.origin)
-        return since(values, self.origin).astype(np.float64, copy=False)
+        return since(values, self.origin)
 
     def future(self, labels: Any, horizon: int | TimeUnit) -> Labels:
         """Continue the spacing of `labels` beyond the latest of them.

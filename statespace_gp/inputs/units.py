@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from datetime import timedelta
 from fractions import Fraction
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -63,6 +64,16 @@ def read_unit(value: TimeUnit, name: str = "time_unit") -> Unit:
         text = value
     else:
         raise TypeError(f"{name} must be a string such as 'h' or a timedelta, got {value!r}")
+    if unit := _parse(text):
+        return unit
+    raise ValueError(
+        f"{name} must be a positive length of time such as 's', 'min', 'h', '7D', 'W', "
+        f"'month', 'quarter' or 'year', got {value!r}"
+    )
+
+
+@lru_cache(64)
+def _parse(text: str) -> Unit | None:
     if match := re.fullmatch(r"\s*(\d*\.?\d+)?\s*([A-Za-z]+)\s*", text):
         count, word = Fraction(match[1] or 1), match[2]
         for full, (nanoseconds, months, short) in _UNITS.items():
@@ -70,7 +81,4 @@ def read_unit(value: TimeUnit, name: str = "time_unit") -> Unit:
                 length = count * (nanoseconds or months)
                 if length > 0 and length.denominator == 1:
                     return Unit(0, int(length)) if months else Unit(int(length))
-    raise ValueError(
-        f"{name} must be a positive length of time such as 's', 'min', 'h', '7D', 'W', "
-        f"'month', 'quarter' or 'year', got {value!r}"
-    )
+    return None

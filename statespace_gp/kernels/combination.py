@@ -22,20 +22,23 @@ class _Combination(Kernel):
 
     def __init__(self, *kernels: Kernel) -> None:
         parts: list[Kernel] = []
+        leaves, inputs = [], 0
         for kernel in kernels:
             if not isinstance(kernel, Kernel):
                 raise TypeError(
                     f"a kernel can be combined only with another, got {kernel!r}: "
                     "for an offset or a factor use Constant, sigma or the GP's mean"
                 )
-            merges = isinstance(kernel, type(self)) and kernel.name is None
+            merges = type(kernel) is type(self) and kernel.name is None
             parts += kernel.parts if merges else [kernel]  # type: ignore[attr-defined]
+            leaves += kernel.leaves()
+            inputs = max(inputs, kernel.inputs)
         if not parts:
             raise ValueError(f"a {type(self).__name__} needs at least one kernel")
-        vars(self).update(parts=tuple(parts), inputs=max([part.inputs for part in parts]))
-        names = [leaf.name for leaf in self.leaves() if leaf.name]
-        names += [part.name for part in parts if part.name and isinstance(part, _Combination)]
-        if len(set(names)) < len(names):
+        vars(self).update(parts=tuple(parts), inputs=inputs, _leaves=leaves)
+        names = [k.name for k in parts if k.name and isinstance(k, _Combination)]
+        names += [leaf.name for leaf in leaves if leaf.name]
+        if names and len(set(names)) < len(names):
             self.components()  # which refuses the repeats that are ambiguous
 
     def for_inputs(self, count: int) -> Kernel:
