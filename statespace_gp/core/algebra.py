@@ -2,7 +2,7 @@
 
 import math
 
-from .jit import MOST_UNROLLED, inlined, loop, unrolled
+from .jit import MOST_UNROLLED, inlined, loop
 from .matrix import Matrix, local
 
 ROUNDING = 2.0**-53
@@ -158,45 +158,3 @@ def solve(system: Matrix) -> float:
         for k in range(i):
             add(system[k, size:], -system[k, i], system[i, size:])
     return log_determinant
-
-
-@unrolled
-def factorise_block(size: int, covariance: Matrix, factor: Matrix, pivots: Matrix) -> int:
-    factor[:size, :size] = 0.0
-    for rank in range(size):
-        pivot, share, variance = -1, 8 * ROUNDING, 0.0
-        for i in range(size):
-            left = covariance[i, i] - dot(factor[i, :rank], factor[i, :rank])
-            if left > share * covariance[i, i]:
-                pivot, share, variance = i, left / covariance[i, i] if rank else 1.0, left
-        if pivot < 0:
-            return rank
-        pivots[rank] = pivot
-        inverse = 1.0 / math.sqrt(variance)
-        for i in range(size):
-            explained = dot(factor[i, :rank], factor[pivot, :rank])
-            factor[i, rank] = (covariance[i, pivot] - explained) * inverse
-    return size
-
-
-@loop
-def factorise(covariance: Matrix, factor: Matrix, pivots: Matrix) -> int:
-    """Find L with L L' = covariance, which may be singular or graded; return its rank.
-
-    This is Cholesky's method, taking next the variable that is least explained so far.
-    """
-    return factorise_block(covariance.rows, covariance, factor, pivots)
-
-
-@loop
-def factorise_adjoint(factor: Matrix, pivots: Matrix, slope: Matrix, out: Matrix) -> None:
-    """Turn a gradient with respect to the factor (destroyed) into one for the covariance."""
-    out[:, :] = 0.0
-    for j in range(pivots.cols - 1, -1, -1):
-        pivot, column, change = int(pivots[j]), factor[:, j], slope[:, j]
-        for i in range(out.rows):
-            change[i] -= 2.0 * dot(out[i, :], column)
-        half = 0.5 / column[pivot]
-        add(out[pivot, :], half, change)
-        add(out[:, pivot], half, change)
-        out[pivot, pivot] -= half * dot(change, column) / column[pivot]

@@ -6,10 +6,11 @@ it is read.
 
 from .adjoint import retreat
 from .algebra import ROUNDING, add, dot, product, unfold
-from .covariance_form import MOST_LOSS, Pass, Plan, chunk_length, filter_chunk, forget, in_lanes
-from .feed import Chunk, Feed, make_tally, settle, unload
+from .covariance_form import Pass, filter_chunk
+from .feed import Chunk, Feed, in_lanes, make_tally, settle, unload
 from .jit import loop
 from .matrix import Matrix, empty, reshape, wide, zeros
+from .plan import MOST_LOSS, Plan, chunk_length, forget
 from .problem import split
 from .stretches import pull_back
 

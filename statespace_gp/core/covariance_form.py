@@ -1,31 +1,19 @@
 """Runs the covariance form over a whole series, in one lane or several, and judges its accuracy.
 
-The series is cut into one stretch for each lane, and the stretches into chunks. The forward pass
-leaves a checkpoint at the start of each chunk, for `covariance_adjoint`.
+The forward pass leaves a checkpoint at the start of each chunk, for `covariance_adjoint`.
 """
 
 import math
 from typing import NamedTuple
 
 from .algebra import add, add_diagonal, add_product, dot, product
-from .feed import Chunk, Feed, load
+from .feed import Feed, in_lanes, load
 from .filter import Totals, advance
-from .jit import inlined, loop
-from .lanes import WIDTH
+from .jit import loop
 from .matrix import Matrix, empty, reshape, view, wide, zeros
+from .plan import MOST_LOSS, Plan, chunk_length, forget
 from .problem import split
 from .stretches import REFERENCE, join
-
-CHUNK = 32 * WIDTH  # slots that are usually loaded at once
-MOST_LOSS = 1e7  # the factor by which rounding errors may grow before a result is rejected
-
-
-class Plan(NamedTuple):
-    width: int  # stretches, which are filtered at once
-    length: int  # of a stretch
-    span: int  # of a chunk, along a stretch
-    chunks: int
-    returning: bool  # whether a backward pass follows
 
 
 class Pass(NamedTuple):
@@ -41,12 +29,6 @@ class Pass(NamedTuple):
     spare: Matrix
 
 
-@inlined
-def in_lanes(chunk: Chunk) -> Chunk:
-    table, loading, noise, present = wide(chunk[0]), wide(chunk[1]), wide(chunk[2]), wide(chunk[3])
-    return Chunk(table, loading, noise, present, wide(chunk.values), wide(chunk.weights))
-
-
 @loop
 def filter_chunk(
     feed: Feed, plan: Plan, index: int, history: Matrix, sums: Matrix, spare: Matrix
@@ -57,28 +39,6 @@ def filter_chunk(
     if plan.width == 1:
         return advance(model, chunk, count, history, sums, spare)
     return advance(model, in_lanes(chunk), count, wide(history), wide(sums), wide(spare))
-
-
-@inlined
-def chunk_length(plan: Plan, index: int) -> int:
-    return min(plan.span, plan.length - index * plan.span)
-
-
-@loop
-def forget(means: Matrix, peaks: Matrix) -> int:
-    """Zero the means that have decayed to nothing; return how many columns are still in use.
-
-    They would otherwise become subnormal numbers, which are slow.
-    """
-    used = 0
-    for i in range(means.rows):
-        for j in range(means.cols):
-            peaks[i, j] = max(peaks[i, j], abs(means[i, j]))
-            if abs(means[i, j]) <= 1e-17 * peaks[i, j]:
-                means[i, j] = 0.0
-            else:
-                used = max(used, j + 1)
-    return used
 
 
 @loop
@@ -179,6 +139,8 @@ def forward(feed: Feed, plan: Plan, final: Matrix) -> Pass:
             current[:] = history[chunk_length(plan, index), :]
         log_determinant += totals.log_determinant
         widest, sharpest = max(widest, totals.widest), max(sharpest, totals.sharpest)
+        if widest * sharpest > MOST_LOSS:
+            break
         used = forget(lanes[:, d * width : (d + live) * width], peaks)
         live = max(columns, (used + width - 1) // width)
 

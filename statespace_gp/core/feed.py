@@ -51,6 +51,12 @@ class Tally(NamedTuple):
 
 
 @inlined
+def in_lanes(chunk: Chunk) -> Chunk:
+    table, loading, noise, present = wide(chunk[0]), wide(chunk[1]), wide(chunk[2]), wide(chunk[3])
+    return Chunk(table, loading, noise, present, wide(chunk.values), wide(chunk.weights))
+
+
+@inlined
 def _whole_tiles(slots: int) -> int:
     return (slots + TILE * WIDTH - 1) // (TILE * WIDTH) * (TILE * WIDTH)
 

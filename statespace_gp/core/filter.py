@@ -79,7 +79,7 @@ def record(history: Matrix, k: int, d: int, size: int) -> Matrix:
 
 
 @loop
-def _log_product(factors: float) -> float:
+def log_product(factors: float) -> float:
     total, product = 0.0, 1.0
     for j in range(lane_count(factors)):
         if not 1e-300 < product * lane(factors, j) < 1e300:
@@ -115,8 +115,8 @@ def _advance(
         widest, sharpest = max(widest, spread * present), max(sharpest, precision)
         factors *= variance * present + (1.0 - present)
         if any_above(max(factors - 1e100, 1e-100 - factors), 0.0):
-            log_determinant, factors = log_determinant + _log_product(factors), 1.0
-    return Totals(log_determinant + _log_product(factors), largest(widest), largest(sharpest))
+            log_determinant, factors = log_determinant + log_product(factors), 1.0
+    return Totals(log_determinant + log_product(factors), largest(widest), largest(sharpest))
 
 
 @loop

@@ -3,6 +3,7 @@
 Floats mix freely with it, so one routine compiles both for plain floats and for vector registers.
 """
 
+import math
 import operator
 from typing import Any
 
@@ -21,7 +22,8 @@ from numba.extending import (
 
 WIDTH = 8
 
-_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_FLOAT = ir.DoubleType()
+_VECTOR = ir.VectorType(_FLOAT, WIDTH)
 
 
 class LanesType(types.Type):
@@ -67,6 +69,22 @@ _define(lambda code, a, b: code.fdiv(a, b), operator.truediv)
 _define(lambda code, a, b: code.select(code.fcmp_ordered(">", a, b), a, b), max)
 
 
+@type_callable(math.sqrt)
+def _type_sqrt(context: Any) -> Any:
+    return lambda number: LANES if number == LANES else None
+
+
+@lower_builtin(math.sqrt, LanesType)
+def _sqrt(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return _call(builder, "sqrt", _VECTOR, arguments)
+
+
+def _call(code: Any, name: str, result: Any, arguments: Any, *flags: str) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(code.module, kind, f"llvm.{name}.v{WIDTH}f64")
+    return code.call(function, arguments, fastmath=flags)
+
+
 @intrinsic
 def lane(typing: Any, number: Any, index: Any) -> Any:
     """One of a number's lanes; a float is its own only lane."""
@@ -96,6 +114,17 @@ def if_known(typing: Any, number: Any, value: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
+def if_above(typing: Any, number: Any, limit: Any, value: Any, otherwise: Any) -> Any:
+    """`value` in the lanes where `number` is above `limit`, and `otherwise` in the rest."""
+    kind = LANES if LANES in (number, limit, value, otherwise) else types.float64
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments[:2]), *arguments[2:])
+
+    return kind(kind, kind, kind, kind), emit
+
+
+@intrinsic
 def any_above(typing: Any, number: Any, limit: Any) -> Any:
     """Whether a number is above a float in any lane."""
 
@@ -108,19 +137,14 @@ def any_above(typing: Any, number: Any, limit: Any) -> Any:
     return types.boolean(number, number), emit
 
 
-def _reduce(code: Any, operation: str, *arguments: Any) -> Any:
-    kind = ir.FunctionType(ir.DoubleType(), [argument.type for argument in arguments])
-    name = f"llvm.vector.reduce.{operation}.v{WIDTH}f64"
-    function = cgutils.get_or_insert_function(code.module, kind, name)
-    return code.call(function, arguments, fastmath=["nnan" if operation == "fmax" else "reassoc"])
-
-
 @intrinsic
 def largest(typing: Any, number: Any) -> Any:
     """The largest of a number's lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _reduce(builder, "fmax", *arguments) if number == LANES else arguments[0]
+        if number != LANES:
+            return arguments[0]
+        return _call(builder, "vector.reduce.fmax", _FLOAT, arguments, "nnan")
 
     return types.float64(number), emit
 
@@ -130,6 +154,6 @@ def lane_sum(typing: Any, number: Any) -> Any:
     """The sum of a number's lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _reduce(builder, "fadd", ir.DoubleType()(0.0), *arguments)
+        return _call(builder, "vector.reduce.fadd", _FLOAT, [_FLOAT(0.0), *arguments], "reassoc")
 
     return types.float64(LANES), emit

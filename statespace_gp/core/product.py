@@ -9,10 +9,10 @@ function, applied to their covariances times its transpose:
 import numpy as np
 
 from .algebra import add_product, product
-from .covariance_form import CHUNK
 from .feed import load, make_feed
 from .jit import inlined, lean_entry
 from .matrix import Matrix, empty, reshape, view, zeros
+from .plan import CHUNK
 from .pool import make_pool, release
 from .problem import Array, Model, Series, split
 

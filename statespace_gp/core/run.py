@@ -2,32 +2,19 @@
 
 import math
 
-from . import covariance_adjoint, covariance_form, square_root, square_root_adjoint
-from .algebra import ROUNDING, add_diagonal, dot, factorise, solve, unfold
-from .covariance_form import CHUNK, MOST_LOSS, Plan
-from .expansion import table_rows
+from . import covariance_adjoint, covariance_form, square_root_form
+from .algebra import ROUNDING, add_diagonal, dot, solve, unfold
+from .factors import factorise
 from .feed import make_feed
 from .jit import inlined, lean_entry, loop
 from .lanes import WIDTH
 from .matrix import Matrix, empty, view, zeros
+from .plan import MOST_LOSS, make_plan
 from .pool import Pool, make_pool, release
 from .problem import Array, Model, Series
 
-LANES, SEQUENTIAL, SQUARE_ROOT = range(3)
-
-_LARGE_TABLE, _LONG = 128, 100_000  # rows; points whose checkpoints take too much memory
-
-
-@inlined
-def _plan(n: int, model: Model, width: int, returning: bool) -> Plan:
-    """With many states, chunks grow as sqrt(n), to balance the checkpoints and the history."""
-    d, length, span = model.start.shape[0], (n + width - 1) // width, CHUNK // width
-    if table_rows(model) > _LARGE_TABLE and not (returning and n > _LONG):
-        span //= 4  # to keep the table in the cache
-    if returning and d > (48 if width == 1 else 16):
-        span = max(16, int(math.sqrt(length)))
-    span = min(span, length)
-    return Plan(width, length, span, (length + span - 1) // span, returning)
+# The methods: the covariance form, and then the square-root form, each in lanes and then without.
+LANES, SEQUENTIAL, SQUARE_ROOT, SEQUENTIAL_ROOT = range(4)
 
 
 @loop
@@ -65,14 +52,14 @@ def _attempt(
     identity = zeros(pool, columns, columns)
     add_diagonal(identity, 1.0)
     outputs = identity if readouts.rows else mixing, gradient, readouts, estimates
-    plan = _plan(n, model, WIDTH if method == LANES else 1, returning or method == SQUARE_ROOT)
-    feed = make_feed(pool, model, series, plan.width * plan.span, method == SQUARE_ROOT)
+    plan = make_plan(n, model, WIDTH if method in (LANES, SQUARE_ROOT) else 1, returning)
+    feed = make_feed(pool, model, series, plan.width * plan.span, method >= SQUARE_ROOT)
 
-    if method == SQUARE_ROOT:
-        deviance, singular, checkpoints = square_root.forward(feed, plan.span, last)
+    if method >= SQUARE_ROOT:
+        deviance, singular, checkpoints, summaries = square_root_form.forward(feed, plan, last)
         deviance += _integrate_out(pool, root, series.targets, mixing)
         if returning and math.isfinite(deviance):
-            square_root_adjoint.backward(feed, plan.span, checkpoints, *outputs)
+            square_root_form.backward(feed, plan, checkpoints, summaries, *outputs)
         return deviance, singular
 
     found = covariance_form.forward(feed, plan, last)
@@ -81,9 +68,9 @@ def _attempt(
     if not accurate or (returning and not covariance_adjoint.backward(feed, plan, found, *outputs)):
         return math.nan, -1
     if final.rows:
-        covariance = empty(pool, d + 1, d)
+        covariance = empty(pool, 2 * d + 2, d)
         unfold(last, covariance[:d, :])
-        factorise(covariance[:d, :], last[:d, :d], covariance[d, :])
+        factorise(covariance[:d, :], last[:d, :d], covariance[d:, :])
     return deviance, -1
 
 
@@ -126,11 +113,13 @@ def run(
     """
     n, d, pool = series.values.shape[0], model.start.shape[0], make_pool()
     outputs = view(gradient), view(readouts), view(estimates), view(final)
-    if method == LANES and (n < 24 * d + 100 or d > 48):
-        method = SEQUENTIAL
     while True:
+        if method == LANES and (n < 24 * d + 100 or d > 48):
+            method = SEQUENTIAL
+        if method == SQUARE_ROOT and (n < 64 or d > 48):
+            method = SEQUENTIAL_ROOT
         deviance, singular = _attempt(pool, model, series, method, *outputs)
         release(pool)
-        if method == SQUARE_ROOT or math.isfinite(deviance):
+        if method == SEQUENTIAL_ROOT or math.isfinite(deviance):
             return deviance, method, singular
         method += 1

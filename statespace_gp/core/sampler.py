@@ -2,76 +2,90 @@
 
 import numpy as np
 
-from .algebra import add, add_product, factorise, factorise_block, transform
-from .covariance_form import CHUNK
+from .algebra import dot, product
+from .factors import factorise
 from .feed import load, make_feed
-from .jit import entry, loop, unrolled
-from .matrix import Matrix, empty, local, reshape, view, zeros
+from .jit import lean_entry, unrolled
+from .lanes import WIDTH
+from .layout import extent
+from .matrix import Matrix, empty, local, reshape, view, wide
+from .plan import CHUNK
 from .pool import make_pool, release
 from .problem import Array, Model, Series, split
 
-
-@unrolled
-def _advance(
-    size: int,
-    table: Matrix,
-    state: Matrix,
-    shocks: Matrix,
-    readouts: Matrix,
-    out: Matrix,
-    spare: Matrix,
-) -> None:
-    """Take one block's states through a chunk, adding what is read from them to `out`."""
-    draws = state.cols
-    factor, pivots = local(spare[0, :], size, size), local(spare[1, :], 1, size)
-    for slot in range(out.rows):
-        pair = reshape(table[:, slot], 2 * size, size)
-        z = reshape(shocks[slot, :], size, draws)
-        factorise_block(size, pair[size:, :], factor, pivots)
-        transform(pair[:size, :], state, state, spare[1, :])
-        for i in range(size):
-            for j in range(size):
-                add(state[i, :], factor[i, j], z[j, :])
-        for row in range(readouts.rows):
-            for i in range(size):
-                add(out[slot, row * draws : (row + 1) * draws], readouts[row, i], state[i, :])
+_SHOCKS_AT_ONCE = 1 << 16
 
 
-@loop
-def _simulate(
-    model: Model, series: Series, readouts: Array, rng: np.random.Generator, out: Array
-) -> None:
-    n, d, draws = out.shape[0], model.start.shape[0], out.shape[1] // readouts.shape[0]
-    pool = make_pool()
-    feed, state = make_feed(pool, model, series, CHUNK), zeros(pool, d, draws)
-    spare, room = empty(pool, 2, d * d), empty(pool, 1, min(n, CHUNK) * d * draws)
-
-    def normal(rows, cols):  # type: ignore[no-untyped-def]
-        z = reshape(room, rows, cols)
-        for i in range(rows):
-            for j in range(cols):
-                z[i, j] = rng.standard_normal()
-        return z
-
-    factor = reshape(spare[0, :], d, d)
-    factorise(split(view(model.values))[2], factor, spare[1, :])
-    add_product(state, 1.0, factor, normal(d, draws))
-    for k in range(0, n, CHUNK):
-        rows, first = view(out)[k : min(k + CHUNK, n), :], 0
-        load(feed, k, rows.rows, 1, CHUNK)
-        rows[:, :] = 0.0
-        for block in range(model.spacing.size):
-            own = slice(model.edges[block], model.edges[block + 1])
-            size, table = own.stop - own.start, feed.chunk.table[first:, :]
-            shocks = normal(rows.rows, size * draws)
-            _advance(size, table, state[own, :], shocks, view(readouts)[:, own], rows, spare)
-            first += 2 * size * size
-    release(pool)
-
-
-@entry  # a generator needs reference counting, which a feed must be kept from
 def simulate(
     model: Model, series: Series, readouts: Array, rng: np.random.Generator, out: Array
 ) -> None:
     """Fill `out`, of shape (n, readouts * draws). Diffuse coefficients are taken to be zero."""
-    _simulate(model, series, readouts, rng, out)
+    d, draws = len(model.start), out.shape[1] // len(readouts)
+    states, length = rng.standard_normal((draws, d)), max(CHUNK, _SHOCKS_AT_ONCE // (draws * d))
+    for first in range(0, len(out), length):
+        rows = out[first : first + length]
+        shocks = rng.standard_normal((draws, len(rows) * d))
+        _continue(model, series, readouts, first, states, shocks, rows)
+
+
+@unrolled
+def _walk(
+    size: int,
+    A: Matrix,
+    L: Matrix,
+    state: Matrix,
+    z: Matrix,
+    readouts: Matrix,
+    out: Matrix,
+    spare: Matrix,
+) -> None:
+    """Take one block's state through a chunk, adding what is read from it to `out`."""
+    x, moved = local(spare[0, :], 1, size), local(spare[1, :], 1, size)
+    x[:] = state
+    for k in range(out.rows):
+        for i in range(size):
+            moved[i] = dot(z[k, :size], L[i * size :, k]) + dot(x, A[i * size :, k])
+        x[:] = moved
+        for row in range(readouts.rows):
+            out[k, row] += dot(x, readouts[row, :])
+    state[:size] = x
+
+
+@lean_entry
+def _continue(
+    model: Model,
+    series: Series,
+    readouts: Array,
+    first: int,
+    states: Array,
+    shocks: Array,
+    out: Array,
+) -> None:
+    """Go on from point `first`. At the very first, the states are still standard normal."""
+    (draws, d), pool = states.shape, make_pool()
+    feed, spare = (
+        make_feed(pool, model, series, min(CHUNK, len(out))),
+        empty(pool, 2 * d + 2, d * WIDTH),
+    )
+    table, current = feed.chunk.table, view(states)
+    factors = empty(pool, table.rows // 2, table.cols)
+    if first == 0:
+        factorise(split(view(model.values))[2], spare[:d, :d], spare[d:, :])
+        for draw in range(draws):
+            spare[d, :d] = current[draw, :]
+            product(current[draw, :], spare[d, :d], spare[:d, :d].T)
+    view(out)[:, :] = 0.0
+    for k in range(0, len(out), CHUNK):
+        rows, entry = view(out)[k : min(k + CHUNK, len(out)), :], 0
+        load(feed, first + k, rows.rows, 1, CHUNK)
+        for block in range(model.spacing.size):
+            start, size = extent(model.edges, block)
+            for g in range((rows.rows + WIDTH - 1) // WIDTH):
+                Q, L = wide(table)[entry + size * size :, g], wide(factors)[:, g]
+                factorise(reshape(Q, size, size), reshape(L, size, size), wide(spare))
+            for draw in range(draws):
+                z = reshape(view(shocks)[draw, k * d :], rows.rows, d)[:, start:]
+                own = current[draw, start:], z, view(readouts)[:, start:], rows[:, draw::draws]
+                _walk(size, table[entry:, :], factors, *own, spare)
+            entry += 2 * size * size
+    release(pool)

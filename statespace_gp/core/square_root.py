@@ -1,4 +1,4 @@
-"""The filter in square-root form: slower, with twice the usable digits.
+"""The filter in square-root form, for floats or lanes: slower, with twice the usable digits.
 
 The state is x = M + S u, with u standard normal. A step finds an orthogonal matrix O with
 [A S, L] O = [S-, 0], where L L' = Q; so the old u is O11 u- + O12 z, and z never affects the data
@@ -9,20 +9,17 @@ c = 1 / (s + sqrt(r s)).
 import math
 from typing import NamedTuple
 
-from .algebra import (
-    ROUNDING,
-    add,
-    add_diagonal,
-    dot,
-    factorise,
-    factorise_block,
-    transform,
-)
-from .feed import Chunk, Feed, load
+from .algebra import ROUNDING, add, add_diagonal, dot, transform
+from .factors import factorise, reflect
+from .feed import Chunk
+from .filter import log_product
 from .jit import inlined, loop, unrolled
+from .lanes import any_above, if_above
 from .layout import extent
-from .matrix import Matrix, empty, local, packed, reshape, view
-from .problem import Model, split
+from .matrix import Matrix, local, packed, reshape
+from .problem import Model
+
+_SINGULAR = (100 * ROUNDING) ** -2  # the spread over s, from which s is only rounding
 
 
 class Step(NamedTuple):
@@ -33,12 +30,12 @@ class Step(NamedTuple):
     f: Matrix
     gain: Matrix
     innovation: Matrix
-    scalars: Matrix  # s and c
+    scalars: Matrix  # 1 / s, c, and the signal's spread at the last observation
 
 
 @inlined
 def step_size(d: int, columns: int) -> int:
-    return d * (7 * d + columns + 2) + columns + 2
+    return d * (7 * d + columns + 2) + columns + 3
 
 
 @inlined
@@ -51,124 +48,84 @@ def step_in(row: Matrix, d: int, columns: int) -> Step:
 
 
 @unrolled
-def _triangularise(d: int, S: Matrix, work: Matrix) -> None:
-    """Put S first in `work`, and make it triangular by Householder reflections from the right."""
-    work = reshape(work, work.rows, 2 * d)
-    work[:d, :d] = S
-    for i in range(d):
-        normal = work[i, i:]
-        tail = dot(normal[1:], normal[1:])
-        if tail < 1e-290:
-            continue
-        length = -math.copysign(math.sqrt(normal[0] ** 2 + tail), normal[0])
-        normal[0] -= length
-        scale = 1.0 / (length * normal[0])
-        for j in range(i + 1, work.rows):
-            add(work[j, i:], scale * dot(normal, work[j, i:]), normal)
-        normal[:] = 0.0
-        normal[0] = length
-    S[:d, :d] = work
+def _move_block(size: int, start: int, A: Matrix, before: Matrix, step: Step) -> None:
+    own = slice(start, start + size)
+    transform(reshape(A, size, size), before[own, :], step.state[own, :], step.f)
 
 
 @unrolled
-def _move_block(size: int, start: int, pair: Matrix, before: Matrix, step: Step) -> None:
-    own, d, pair = slice(start, start + size), before.rows, reshape(pair, 2 * size, size)
-    transform(pair[:size, :], before[own, :], step.state[own, :], step.f)
-    factorise_block(size, pair[size:, :], step.work[own, d + start :], step.f)
+def _triangularise(d: int, S: Matrix, work: Matrix) -> None:
+    work = reshape(work, work.rows, 2 * d)
+    work[:d, :d] = S
+    reflect(work, d)
+    S[:d, :d] = work
 
 
 @inlined
-def _predict(model: Model, pairs: Matrix, before: Matrix, step: Step, keep: bool) -> None:
+def _predict(
+    model: Model, pairs: Matrix, before: Matrix, step: Step, keep: bool, spare: Matrix
+) -> None:
     d, work, first = before.rows, step.work[: (3 if keep else 1) * before.rows, :], 0
     work[0, : work.rows * work.cols] = 0.0
     for block in range(model.spacing.size):
         start, size = extent(model.edges, block)
         _move_block(size, start, pairs[first:], before, step)
+        factorise(
+            reshape(pairs[first + size * size :], size, size), work[start:, d + start :], spare
+        )
         first += 2 * size * size
     add_diagonal(work[d:, :], 1.0)
     _triangularise(d, step.state, work)
 
 
 @unrolled
-def _update(d: int, model: Model, chunk: Chunk, k: int, step: Step) -> float:
-    """Observe slot k; return the sum of the variances that make up the signal's."""
-    S, M, f = step.state[:d, :d], step.state[:d, d:], local(step.f, 1, d)
-    f[:], step.innovation[:], spread = 0.0, chunk.values[:, k], 0.0
+def _update(d: int, model: Model, chunk: Chunk, k: int, step: Step) -> tuple[float, float]:
+    """Observe slot k; return sqrt(s), and the sum of the variances that make up the signal's."""
+    S, M, f, v = step.state[:d, :d], step.state[:d, d:], local(step.f, 1, d), step.innovation
+    f[:], v[:], spread = 0.0, 0.0, 0.0
+    v[v.cols - chunk.values.rows :] = chunk.values[:, k]
     for index in range(model.support.size):
         i, h = model.support[index], chunk.loading[index, k] * chunk.present[k]
         add(f, h, S[i, :])
-        add(step.innovation, -h, M[i, :])
+        add(v, 0.0 - h, M[i, :])
         spread += h * h * dot(S[i, :], S[i, :])
     variance = dot(f, f) + chunk.noise[k]
-    step.scalars[0] = variance
-    shrinkage = step.scalars[1] = 1.0 / (variance + math.sqrt(chunk.noise[k]) * math.sqrt(variance))
+    deviation = math.sqrt(variance)
+    precision = step.scalars[0] = 1.0 / variance
+    shrinkage = step.scalars[1] = 1.0 / (variance + math.sqrt(chunk.noise[k]) * deviation)
     for i in range(d):
         shared = dot(f, S[i, :])
-        gain = step.gain[i] = shared / variance
-        add(M[i, :], gain, step.innovation)
-        add(S[i, :], -shrinkage * shared, f)
+        gain = step.gain[i] = shared * precision
+        add(M[i, :], gain, v)
+        add(S[i, :], 0.0 - shrinkage * shared, f)
     step.f[:d] = f
-    return spread
-
-
-@inlined
-def _absorb(root: Matrix, row: Matrix, scale: float) -> None:
-    """Scale a row (destroyed) and rotate it into the triangular `root`, adding row' row to G."""
-    for i in range(root.rows):
-        row[i] *= scale
-    for i in range(root.rows):
-        length = math.sqrt(root[i, i] ** 2 + row[i] ** 2)
-        if length > 0.0:
-            cos, sin = root[i, i] / length, row[i] / length
-            for j in range(i, root.cols):
-                root[i, j], row[j] = (
-                    cos * root[i, j] + sin * row[j],
-                    cos * row[j] - sin * root[i, j],
-                )
+    return deviation, spread
 
 
 @loop
 def advance(
-    model: Model, chunk: Chunk, count: int, history: Matrix, root: Matrix, earlier: float
-) -> tuple[float, int, float]:
-    """Filter a chunk: in place, adding to `root`; or keeping every step, if the history has room.
+    model: Model, chunk: Chunk, count: int, history: Matrix, whitened: Matrix, spare: Matrix
+) -> tuple[float, int]:
+    """Filter a chunk in place; or keeping every step, if the history has room.
 
-    Return the log determinant, the first slot that has no variance (or -1), and the signal's
-    spread at the last observation, which is `earlier` for the next chunk.
+    `whitened` has a row for each point, to receive v / sqrt(s), or none. Columns beyond the chunk's
+    come first. Return the log determinant, and the first slot that has no variance (or -1).
     """
-    (d, columns), keep, log_determinant = model.start.shape, history.rows > 1, 0.0
+    d, columns, keep = model.start.shape[0], whitened.cols, history.rows > 1
+    log_determinant, factors = 0.0, 1.0
     for k in range(count):
-        before = step_in(history[k * keep, :], d, columns).state
+        before = step_in(history[k * keep, :], d, columns)
         step = step_in(history[(k + 1) * keep, :], d, columns)
-        _predict(model, chunk.table[:, k], before, step, keep)
-        spread, variance = _update(d, model, chunk, k, step), step.scalars[0]
-        if chunk.present[k] and not keep:
-            if variance <= (100 * ROUNDING) ** 2 * max(spread, earlier):
-                return math.nan, k, earlier
-            log_determinant, earlier = log_determinant + math.log(variance), spread
-            _absorb(root, step.innovation, 1.0 / math.sqrt(variance))
-    return log_determinant, -1, earlier
-
-
-@loop
-def forward(feed: Feed, length: int, final: Matrix) -> tuple[float, int, Matrix]:
-    """Return the log determinant, the first point that has no variance (or -1), and checkpoints."""
-    model, n, (d, columns) = feed.model, feed.series.values.shape[0], feed.model.start.shape
-    checkpoints = empty(feed.pool, (n + length - 1) // length, d * (d + columns))
-    row = empty(feed.pool, 1, step_size(d, columns))
-    step, root = step_in(row, d, columns), final[d:, d:]
-    state = step.state
-    factorise(split(view(model.values))[2], state[:, :d], step.f)
-    state[:, d:], root[:, :] = view(model.start), 0.0
-    if feed.series.earlier.size:
-        state[:, :], root[:, :] = view(feed.series.earlier), view(feed.series.earlier)[d:, d:]
-    log_determinant = spread = 0.0
-    for first in range(0, n, length):
-        checkpoints[first // length, :], count = row, min(length, n - first)
-        load(feed, first, count, 1, count)
-        gained, singular, spread = advance(model, feed.chunk, count, row, root, spread)
-        if singular >= 0:
-            return math.nan, first + singular, checkpoints
-        log_determinant += gained
-    final[:d, :] = state
-    return log_determinant, -1, checkpoints
+        _predict(model, chunk.table[:, k], before.state, step, keep, spare)
+        deviation, spread = _update(d, model, chunk, k, step)
+        if whitened.rows:
+            present, earlier = chunk.present[k], step.scalars[2]
+            if any_above(present * step.scalars[0] * (max(spread, earlier) + 1e-300), _SINGULAR):
+                return math.nan, k
+            step.scalars[2] = if_above(present, 0.0, spread, earlier)
+            whitened[k, :] = 0.0
+            add(whitened[k, :], deviation * step.scalars[0], step.innovation)
+            factors *= deviation
+            if any_above(max(factors - 1e100, 1e-100 - factors), 0.0):
+                log_determinant, factors = log_determinant + log_product(factors), 1.0
+    return 2.0 * (log_determinant + log_product(factors)), -1

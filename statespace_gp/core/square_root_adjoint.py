@@ -7,27 +7,21 @@ carries R as the covariance form does, and Y = N S in place of N, whose entries 
 import math
 from typing import NamedTuple
 
-from .algebra import (
-    add,
-    add_diagonal,
-    add_product,
-    dot,
-    factorise,
-    factorise_adjoint,
-    product,
-)
-from .feed import Chunk, Feed, load, make_tally, settle, unload
+from .algebra import add, add_product, dot, product
+from .factors import factorise, factorise_adjoint
+from .feed import Chunk
 from .jit import inlined, loop
-from .matrix import Matrix, empty, reshape, view, zeros
-from .problem import Model, split
-from .square_root import Step, advance, step_in, step_size
+from .lanes import if_above
+from .matrix import Matrix, reshape
+from .problem import Model
+from .square_root import Step, step_in
 
 
 @inlined
 def _shrink(matrix: Matrix, step: Step) -> None:
     """matrix = matrix (I - c f f')"""
     for i in range(matrix.rows):
-        add(matrix[i, :], -step.scalars[1] * dot(step.f, matrix[i, :]), step.f)
+        add(matrix[i, :], 0.0 - step.scalars[1] * dot(step.f, matrix[i, :]), step.f)
 
 
 class Carried(NamedTuple):
@@ -37,6 +31,13 @@ class Carried(NamedTuple):
     V: Matrix
     R: Matrix
     Y: Matrix
+
+
+@inlined
+def carried_in(adjoint: Matrix) -> Carried:
+    """Views of [V U; Y R]."""
+    d = adjoint.rows // 2
+    return Carried(adjoint[:d, d:], adjoint[:d, :d], adjoint[d:, d:], adjoint[d:, :d])
 
 
 @inlined
@@ -73,36 +74,37 @@ def _update_gradient(
     spare: Matrix,
 ) -> None:
     U, _, R, Y = carried
-    d, columns, variance, present = U.rows, U.cols, step.scalars[0], chunk.present[k]
+    d, columns, precision, present = U.rows, U.cols, step.scalars[0], chunk.present[k]
     mean, u, t = spare[:d, :columns], spare[d, :columns], spare[d + 1, :d]
     _smoothed_mean(step.state, mixing, U, mean)
     product(t, step.gain, Y)
     u[:] = 0.0
-    add_product(u, 1.0 / variance, step.innovation, mixing)
+    for c in range(columns):
+        add(u, precision * step.innovation[c], mixing[c, :])
     add_product(u, -1.0, step.gain, R)
-    information = 1.0 / variance
-    if chunk.noise[k] > 0.0:
-        information += dot(t, step.f) / (math.sqrt(chunk.noise[k]) * math.sqrt(variance))
+    later = dot(t, step.f) * math.sqrt(precision) / math.sqrt(chunk.noise[k])
+    information = precision + if_above(chunk.noise[k], 0.0, later, 0.0)
     bar.noise[k] = 0.5 * present * (dot(u, u) - information)
-    bar.values[columns - 1, k] = -u[columns - 1]
+    bar.values[columns - 1, k] = 0.0 - u[columns - 1]
     for index in range(model.support.size):
         i = model.support[index]
         bar.loading[index, k] = dot(u, mean[i, :]) - step.gain[i] + dot(t, step.state[i, :])
         add(R[i, :], chunk.loading[index, k], u)
-        add(Y[i, :], -chunk.loading[index, k], t)
+        add(Y[i, :], 0.0 - chunk.loading[index, k], t)
     _shrink(Y, step)
     for index in range(model.support.size):
-        add(Y[model.support[index], :], chunk.loading[index, k] / variance, step.f)
+        add(Y[model.support[index], :], chunk.loading[index, k] * precision, step.f)
 
 
 @loop
-def _covariance_gradient(
+def covariance_gradient(
     covariance: Matrix, R: Matrix, NL: Matrix, out: Matrix, spare: Matrix
 ) -> None:
     """out = (R R' - N) / 2, given N L (destroyed) for the factor L of the covariance."""
     size = covariance.rows
-    factor, pivots = spare[:size, :size], spare[size, :]
-    factorise_adjoint(factor, pivots[: factorise(covariance, factor, pivots)], NL, out)
+    factor, pivots = spare[:size, :size], spare[size:, :]
+    factorise(covariance, factor, pivots)
+    factorise_adjoint(factor, pivots, NL, out)
     add(out, -2.0, out)
     add_product(out, 0.5, R, R.T)
 
@@ -128,7 +130,7 @@ def _predict_gradient(
         own, size = slice(start, stop), stop - start
         pair, bar = reshape(pairs[first:], 2 * size, size), reshape(bars[first:], 2 * size, size)
         NL = moved[own, d + start : d + stop]
-        _covariance_gradient(pair[size:, :], R[own, :], NL, bar[size:, :], rest)
+        covariance_gradient(pair[size:, :], R[own, :], NL, bar[size:, :], rest)
         product(bar[:size, :], R[own, :], mean[own, :].T)
         add_product(bar[:size, :], -1.0, moved[own, :d], before[own, :d].T)
         product(Y[own, :], pair[:size, :].T, moved[own, :d])
@@ -142,7 +144,8 @@ def _undo_mean(step: Step, mixing: Matrix, U: Matrix, spare: Matrix) -> None:
     d, mixed = U.rows, spare[0, : U.cols]
     _shrink(U.T, step)
     product(mixed, step.innovation, mixing)
-    add_product(U, 1.0 / step.scalars[0], step.f.T, mixed)
+    for i in range(d):
+        add(U[i, :], step.scalars[0] * step.f[i], mixed)
     spare[:d, : U.cols] = U
     product(U, step.work[d : 2 * d, :d], spare)
 
@@ -159,54 +162,35 @@ def _undo_covariance(step: Step, V: Matrix, spare: Matrix) -> None:
 
 
 @loop
-def backward(
-    feed: Feed,
-    length: int,
-    checkpoints: Matrix,
+def retreat(
+    model: Model,
+    chunk: Chunk,
+    count: int,
+    history: Matrix,
     mixing: Matrix,
-    gradient: Matrix,
+    adjoint: Matrix,
+    bar: Chunk,
     readouts: Matrix,
-    out: Matrix,
+    estimates: Matrix,
+    spare: Matrix,
 ) -> None:
-    """Fill the gradient or, given readouts, `out`."""
-    model, chunk, n = feed.model, feed.chunk, feed.series.values.shape[0]
-    d, columns = model.start.shape
-    tally, history = (
-        make_tally(feed, gradient),
-        empty(feed.pool, length + 1, step_size(d, columns)),
-    )
-    carried = Carried(
-        zeros(feed.pool, d, columns),
-        zeros(feed.pool, d, d),
-        zeros(feed.pool, d, columns),
-        zeros(feed.pool, d, d),
-    )
-    add_diagonal(carried.V, 1.0)
-    spare = empty(feed.pool, 3 * d + 1, 2 * d + columns)
-    for first in range((n - 1) // length * length, -1, -length):
-        count = min(length, n - first)
-        load(feed, first, count, 1, count)
-        history[0, : checkpoints.cols] = checkpoints[first // length, :]
-        advance(model, chunk, count, history, spare, 0.0)
-        for k in range(count - 1, -1, -1):
-            before = step_in(history[k, :], d, columns).state
-            step = step_in(history[k + 1, :], d, columns)
-            if readouts.rows:
-                own = reshape(out[first + k, :], readouts.rows, columns + 1)
-                _read(readouts, chunk.weights[:, k], step, carried, own, spare)
-                _undo_covariance(step, carried.V, spare)
-            else:
-                if out.rows:
-                    out[first + k, :columns], out[first + k, columns] = 0.0, 1 / step.scalars[0]
-                    add(out[first + k, :columns], -1.0, step.innovation)
-                _update_gradient(model, chunk, k, step, mixing, carried, tally.chunk, spare)
-            _undo_mean(step, mixing, carried.U, spare)
-            if not readouts.rows:
-                pairs, bars = chunk.table[:, k], tally.chunk.table[:, k]
-                _predict_gradient(model, pairs, before, step, mixing, carried, bars, spare)
-        if readouts.rows == 0:
-            unload(feed, tally, count, out)
-    if readouts.rows == 0:
-        settle(feed, tally)
-        initial, initial_bar = split(view(model.values))[2], split(gradient)[2]
-        _covariance_gradient(initial, carried.R, carried.Y, initial_bar, spare)
+    """Carry the adjoint back over `count` points, filling `bar` and `estimates`.
+
+    With no readouts, the estimates are -v and 1 / s.
+    """
+    (d, columns), carried = model.start.shape, carried_in(adjoint)
+    for k in range(count - 1, -1, -1):
+        before = step_in(history[k, :], d, columns).state
+        step = step_in(history[k + 1, :], d, columns)
+        if readouts.rows:
+            own = reshape(estimates[:, k], readouts.rows, columns + 1)
+            _read(readouts, chunk.weights[:, k], step, carried, own, spare)
+            _undo_covariance(step, carried.V, spare)
+        else:
+            estimates[:columns, k], estimates[columns, k] = 0.0, step.scalars[0]
+            add(estimates[:columns, k], -1.0, step.innovation)
+            _update_gradient(model, chunk, k, step, mixing, carried, bar, spare)
+        _undo_mean(step, mixing, carried.U, spare)
+        if not readouts.rows:
+            pairs, bars = chunk.table[:, k], bar.table[:, k]
+            _predict_gradient(model, pairs, before, step, mixing, carried, bars, spare)

@@ -111,7 +111,7 @@ class Kalman(Solver):
             value += self.earlier.log_likelihood + np.log(diffuse).sum() + 0.5 * last**2
         time = self.data.t[-1:].max(initial=time)
         return State(
-            float(value), float(time), lowering.shift(process), final, method == SQUARE_ROOT
+            float(value), float(time), lowering.shift(process), final, method >= SQUARE_ROOT
         )
 
     def root(self, process: Process) -> Array:
@@ -228,7 +228,7 @@ class Kalman(Solver):
         columns = found.shape[1] - 4
         precision = found[rows, columns]
         whitened = -found[rows, :columns] * np.sqrt(precision)[:, None]
-        if method == SQUARE_ROOT:
+        if method >= SQUARE_ROOT:
             # That form has no gradient for a variance that is exactly zero, so take the limit.
             # This trace of variance balances its own effect against rounding errors.
             trace = 2e-11 * np.cbrt(precision.max() / precision) / precision.max()

@@ -1,4 +1,4 @@
-"""The core's three methods give one answer, and it chooses one that is accurate."""
+"""The core's four methods give one answer, and it chooses one that is accurate."""
 
 import math
 import tracemalloc
@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from statespace_gp import kernels as K
 from statespace_gp.core.problem import make_series
-from statespace_gp.core.run import LANES, SEQUENTIAL, SQUARE_ROOT, run
+from statespace_gp.core.run import LANES, SEQUENTIAL, SEQUENTIAL_ROOT, SQUARE_ROOT, run
 from statespace_gp.core.sampler import simulate
 from statespace_gp.model.statespace import assemble
 
@@ -53,8 +53,8 @@ def solve(model, series, method):
 @pytest.mark.parametrize("kernel", KERNELS, ids=NAMES)
 def test_the_methods_agree(kernel, n, regular):
     model, series = problem(kernel, n, regular)
-    expected = solve(model, series, SQUARE_ROOT)
-    for method in (LANES, SEQUENTIAL):
+    expected = solve(model, series, SEQUENTIAL_ROOT)
+    for method in (LANES, SEQUENTIAL, SQUARE_ROOT):
         for found, exact in zip(solve(model, series, method), expected, strict=True):
             assert_allclose(found, exact, rtol=1e-6, atol=1e-7)
 
@@ -89,7 +89,7 @@ def test_rounding_does_not_build_up_in_terms_that_look_alike(kernel, error):
     assert_allclose(*gradients[:, -1, :-2], rtol=1e-5, atol=5e-4)
 
 
-@pytest.mark.parametrize("method", [LANES, SEQUENTIAL, SQUARE_ROOT])
+@pytest.mark.parametrize("method", [LANES, SEQUENTIAL, SQUARE_ROOT, SEQUENTIAL_ROOT])
 @pytest.mark.parametrize("gap", [1e5, 1e7, 1e9])
 def test_a_cosine_across_huge_gaps_errs_no_more_than_rounding_its_period_would(gap, method):
     mp = pytest.importorskip("mpmath").mp.clone()
@@ -113,7 +113,7 @@ def test_a_cosine_across_huge_gaps_errs_no_more_than_rounding_its_period_would(g
     assert abs(found - exact) <= moved + 1e-9 * abs(exact)
 
 
-@pytest.mark.parametrize("method", [LANES, SEQUENTIAL, SQUARE_ROOT])
+@pytest.mark.parametrize("method", [LANES, SEQUENTIAL, SQUARE_ROOT, SEQUENTIAL_ROOT])
 def test_work_space_is_small_and_is_given_back(method):
     model, series = problem(KERNELS[1], 200_000)
     run(model, series, method, NONE, NONE, NONE, NONE)

@@ -1,0 +1,173 @@
+"""Runs the square-root form over a whole series, in one lane or several, forwards and back."""
+
+import math
+
+from .algebra import add_diagonal, dot
+from .factors import factorise, triangularise
+from .feed import Feed, in_lanes, load, make_tally, settle, unload
+from .jit import inlined, loop
+from .matrix import Matrix, empty, reshape, view, wide, zeros
+from .plan import MOST_LOSS, Plan, chunk_length, forget
+from .problem import split
+from .square_root import advance, step_size
+from .square_root_adjoint import carried_in, covariance_gradient, retreat
+from .square_root_stretches import join, pull_back, spare_rows
+
+_MOST_SQUARED_LOSS = (10 * MOST_LOSS) ** 2  # only a few points next to each joint suffer it
+
+
+@loop
+def _filter_chunk(
+    feed: Feed, plan: Plan, index: int, history: Matrix, stack: Matrix, spare: Matrix
+) -> tuple[float, int]:
+    """Load and filter a chunk. The top of `stack`, if it has rows, is the R that gains it."""
+    model, chunk, count = feed.model, feed.chunk, chunk_length(plan, index)
+    load(feed, index * plan.span, count, plan.width, plan.length)
+    top = stack.cols // plan.width if stack.rows else 0
+    if plan.width == 1:
+        found = advance(model, chunk, count, history, stack[top:, :], spare)
+    else:
+        found = advance(
+            model, in_lanes(chunk), count, wide(history), wide(stack[top:, :]), wide(spare)
+        )
+    if top and plan.width == 1:
+        triangularise(stack[: top + count, :])
+    elif top:
+        triangularise(wide(stack[: top + count, :]))
+    return found  # type: ignore[no-any-return]
+
+
+@inlined
+def _summary(summaries: Matrix, j: int) -> Matrix:
+    return summaries[j * summaries.cols : (j + 1) * summaries.cols, :]
+
+
+@loop
+def _join_all(feed: Feed, summaries: Matrix, starts: Matrix, final: Matrix) -> float:
+    """Join the stretches in order, and give each its true start.
+
+    Return what the log determinant gains; or NaN, if the joints cancel too many digits.
+    """
+    d, full = starts.rows, summaries.cols
+    width, spare = summaries.rows // full, empty(feed.pool, full + spare_rows(d, full), full + d)
+    total, log_determinant, loss = spare[:full, :full], 0.0, 0.0
+    total[:, :] = summaries
+    for j in range(1, width):
+        start = starts[:, j::width]
+        start[:, :d], start[:, d:] = total, total[:, 2 * d :]
+        gained, narrowing = join(d, total, _summary(summaries, j), spare[full:, :])
+        log_determinant, loss = log_determinant + gained, max(loss, narrowing)
+    final[:d, :d], final[:d, d:], final[d:, d:] = total, total[:, 2 * d :], total[2 * d :, 2 * d :]
+    for c in range(2 * d, full):
+        scale = total[c, c] ** 2 if c < full - feed.series.targets else 1.0
+        for j in range(1, width):
+            column = _summary(summaries, j)[d:, c]
+            loss = max(loss, dot(column, column) / scale)
+    return log_determinant if loss < _MOST_SQUARED_LOSS else math.nan
+
+
+@loop
+def forward(feed: Feed, plan: Plan, final: Matrix) -> tuple[float, int, Matrix, Matrix]:
+    """Return the log determinant, the first point that has no variance (or -1), the checkpoints
+    and the stretches' summaries. In lanes, only the first checkpoint is filled."""
+    model, pool, width, (d, columns) = feed.model, feed.pool, plan.width, feed.model.start.shape
+    extra = 0 if width == 1 else d
+    live, full = extra + columns, d + extra + columns
+    checkpoints = empty(pool, plan.chunks if plan.returning else 1, d * (d + columns) * width)
+    summaries, spare = zeros(pool, width * full, full), empty(pool, d + 2, d * width)
+    row, stack = (
+        zeros(pool, 1, step_size(d, live) * width),
+        zeros(pool, live + plan.span, live * width),
+    )
+    starts, lanes = reshape(checkpoints, d, (d + columns) * width), reshape(row, d, full * width)
+
+    start, earlier, peaks = (
+        starts[:, ::width],
+        view(feed.series.earlier),
+        zeros(pool, d, live * width),
+    )
+    if earlier.rows:
+        start[:, :], stack[extra:live, extra * width :: width] = earlier, earlier[d:, d:]
+    else:
+        factorise(split(view(model.values))[2], start, spare)
+        start[:, d:] = view(model.start)
+    lanes[:, : d * width : width], lanes[:, (d + extra) * width :: width] = start, start[:, d:]
+    for j in range(1, width):
+        add_diagonal(lanes[:, d * width + j :: width], 1.0)
+
+    log_determinant = 0.0
+    for index in range(plan.chunks):
+        if width == 1 and plan.returning:
+            checkpoints[index, :] = row
+        gained, singular = _filter_chunk(feed, plan, index, row, stack, spare)
+        if singular >= 0:
+            return math.nan, index * plan.span + singular, checkpoints, summaries
+        log_determinant += gained
+        forget(lanes[:, d * width : (d + extra) * width], peaks)
+
+    for j in range(width):
+        summary = _summary(summaries, j)
+        summary[:d, :], summary[d:, d:] = lanes[:, j::width], stack[:, j::width]
+    if width == 1:
+        final[:, :] = summaries
+    else:
+        log_determinant += _join_all(feed, summaries, starts, final)
+    return log_determinant, -1, checkpoints, summaries
+
+
+@loop
+def _repeated(feed: Feed, matrix: Matrix, width: int) -> Matrix:
+    """The same matrix in every lane."""
+    lanes = empty(feed.pool, matrix.rows, matrix.cols * width)
+    for j in range(width):
+        lanes[:, j::width] = matrix
+    return lanes
+
+
+@loop
+def backward(
+    feed: Feed,
+    plan: Plan,
+    checkpoints: Matrix,
+    summaries: Matrix,
+    mixing: Matrix,
+    gradient: Matrix,
+    readouts: Matrix,
+    out: Matrix,
+) -> None:
+    """Fill the gradient or, given readouts, `out`. The summaries are spent."""
+    model, pool, width, (d, columns) = feed.model, feed.pool, plan.width, feed.model.start.shape
+    tally, size, full = make_tally(feed, gradient), d + columns, summaries.cols
+    history = empty(pool, plan.span + 1, step_size(d, columns) * width)
+    spare = empty(pool, full + spare_rows(d, full), (3 * d + columns) * width)
+    estimates = empty(pool, max(readouts.rows, 1) * (columns + 1), feed.chunk.noise.cols)
+    adjoint, no_stack = zeros(pool, 2 * d, size * width), spare[:0, : columns * width]
+    mixings, reads = _repeated(feed, mixing, width), _repeated(feed, readouts, width)
+    add_diagonal(adjoint[:d, width - 1 :: width], 1.0)
+
+    history[0, : checkpoints.cols] = checkpoints
+    for index in range(plan.chunks - 1 if width > 1 else 0):
+        _filter_chunk(feed, plan, index, history[0, :], no_stack, spare)
+        checkpoints[index + 1, :] = history
+    for index in range(plan.chunks - 1, -1, -1):
+        history[0, : checkpoints.cols], count = checkpoints[index, :], chunk_length(plan, index)
+        _filter_chunk(feed, plan, index, history, no_stack, spare)
+        for j in range(width - 1 if index == plan.chunks - 1 else 0, 0, -1):
+            ends, later = reshape(history[count, :], d, size * width), _summary(summaries, j)
+            pull_back(ends[:, j - 1 :: width], later, mixing, adjoint[:, j - 1 :: width], spare)
+            join(d, _summary(summaries, j - 1), later, spare)
+        if width == 1:
+            inputs = feed.chunk, count, history, mixings, adjoint
+            retreat(model, *inputs, tally.chunk, reads, estimates, spare)
+        else:
+            lanes = in_lanes(feed.chunk), count, wide(history), wide(mixings), wide(adjoint)
+            retreat(model, *lanes, in_lanes(tally.chunk), wide(reads), wide(estimates), wide(spare))
+        for slot in range(count * width if out.rows else 0):
+            if feed.point[slot] < out.rows:
+                out[feed.point[slot], : estimates.rows] = estimates[:, slot]
+        if readouts.rows == 0:
+            unload(feed, tally, count * width, out)
+    if readouts.rows == 0:
+        settle(feed, tally)
+        first, initial = carried_in(adjoint[:, ::width]), split(view(model.values))[2]
+        covariance_gradient(initial, first.R, first.Y, split(gradient)[2], spare)
