@@ -2,44 +2,48 @@
 
 import math
 
-from .algebra import ROUNDING, add, dot
+from .algebra import ROUNDING, add, copy_upper, dot
 from .jit import inlined, loop, unrolled
 from .lanes import if_above
-from .matrix import Matrix
+from .matrix import Matrix, local
 
 _NEGLIGIBLE = 1e-290
 
 
 @unrolled
-def factorise_block(size: int, covariance: Matrix, factor: Matrix, pivots: Matrix) -> None:
-    left, row = pivots[size, :size], pivots[size + 1, :size]
+def _factorise(size: int, covariance: Matrix, factor: Matrix, spare: Matrix) -> None:
+    weight, column = local(spare[size, :], 1, size), local(spare[size + 1, :], 1, size)
+    left = local(spare[size + 2, :], size, size)
+    copy_upper(covariance[:size, :size], left)
     for i in range(size):
-        left[i] = covariance[i, i]
+        weight[i] = if_above(left[i, i], _NEGLIGIBLE, 1.0 / left[i, i], 0.0)
     for rank in range(size):
-        pivot, share, variance, chosen = pivots[rank, :size], 8 * ROUNDING, math.inf, -1.0
+        column[:], least, variance, chosen = 0.0, 8 * ROUNDING, math.inf, -1.0
         for i in range(size):
-            own, least = left[i], share * covariance[i, i]
-            share = if_above(own, least, own / covariance[i, i] if rank else 1.0, share)
-            variance = if_above(own, least, own, variance)
-            chosen = if_above(own, least, float(i), chosen)
-        inverse = 1.0 / math.sqrt(variance)
+            share = weight[i] * left[i, i]
+            for k in range(size):
+                column[k] = if_above(share, least, left[min(i, k), max(i, k)], column[k])
+            variance = if_above(share, least, left[i, i], variance)
+            chosen = if_above(share, least, float(i), chosen)
+            least = if_above(share, least, 1.5 * share, least)  # so that rounding breaks no tie
+        precision = 1.0 / variance
+        inverse = math.sqrt(precision)
         for i in range(size):
-            pivot[i] = if_above(0.5, (chosen - float(i)) * (chosen - float(i)), inverse, 0.0)
-        for k in range(rank):
-            row[k] = dot(pivot, factor[:, k])
-        for i in range(size):
-            entry = factor[i, rank] = dot(pivot, covariance[i, :]) - dot(row[:rank], factor[i, :])
-            left[i] = if_above(pivot[i], 0.0, 0.0, left[i] - entry * entry)
+            distance = (chosen - float(i)) * (chosen - float(i))
+            weight[i] = if_above(distance, 0.0, weight[i], 0.0)
+            factor[i, rank] = inverse * column[i]
+            spare[rank, i] = if_above(distance, 0.0, 0.0, inverse)
+            add(left[i, i:], 0.0 - precision * column[i], column[i:])
 
 
 @loop
-def factorise(covariance: Matrix, factor: Matrix, pivots: Matrix) -> None:
-    """Find L with L L' = covariance, which may be singular or graded.
+def factorise(covariance: Matrix, factor: Matrix, spare: Matrix) -> None:
+    """Find L with L L' = covariance, which may be singular or graded, from its upper triangle.
 
-    This is Cholesky's method, taking next the variable that is least explained so far. Row j of
-    `pivots` marks the j-th one by the reciprocal of its entry of L. Two more rows are work space.
+    This is Cholesky's method, taking next a variable that is about the least explained so far.
+    `spare` has 2 size + 2 rows. Row j is left marking pivot j by the reciprocal of its entry.
     """
-    factorise_block(covariance.rows, covariance, factor, pivots)
+    _factorise(covariance.rows, covariance, factor, spare)
 
 
 @inlined
@@ -58,26 +62,33 @@ def factorise_adjoint(factor: Matrix, pivots: Matrix, slope: Matrix, out: Matrix
 
 
 @inlined
-def reflect(work: Matrix, count: int) -> None:
-    """Make the first `count` rows lower triangular, by Householder reflections from the right."""
-    for i in range(count):
-        normal = work[i, i:]
-        head, tail = normal[0], dot(normal[1:], normal[1:])
-        length = math.sqrt(head * head + tail)
-        length = if_above(head, 0.0, 0.0 - length, length)
-        normal[0] = head - length
-        scale = if_above(_NEGLIGIBLE, tail, 0.0, 1.0 / (length * normal[0]))
-        for j in range(i + 1, work.rows):
-            add(work[j, i:], scale * dot(normal, work[j, i:]), normal)
-        normal[:] = 0.0
-        normal[0] = if_above(_NEGLIGIBLE, tail, head, length)
+def _mirror(rows: Matrix, first: float, rest: Matrix, scale: float, sign: float) -> None:
+    """rows = rows (I + scale n n'), where n = [first, rest]; and sign the first column."""
+    for j in range(rows.rows):
+        along = scale * (dot(rest, rows[j, 1:]) + first * rows[j, 0])
+        rows[j, 0] = sign * (rows[j, 0] + along * first)
+        add(rows[j, 1:], along, rest)
+
+
+@inlined
+def reflect(wide: Matrix, others: Matrix) -> None:
+    """Make a matrix lower triangular by Householder reflections, which `others` undergo too.
+
+    No entry on its diagonal is left negative.
+    """
+    for i in range(wide.rows):
+        head, rest = wide[i, i], wide[i, i + 1 :]
+        tail = dot(rest, rest)
+        length, sign = math.sqrt(head * head + tail), if_above(head, 0.0, -1.0, 1.0)
+        first = head - sign * length
+        scale = if_above(_NEGLIGIBLE, tail, 0.0, sign / (length * first))
+        sign *= if_above(_NEGLIGIBLE, tail, -1.0, 1.0)  # where nothing is reflected
+        _mirror(wide[i + 1 :, i:], first, rest, scale, sign)
+        _mirror(others[:, i : wide.cols], first, rest, scale, sign)
+        wide[i, i], rest[:] = length, 0.0
 
 
 @loop
 def triangularise(rows: Matrix) -> None:
     """Replace a tall matrix X by the R of its QR factorisation, so that R'R = X'X."""
-    reflect(rows.T, rows.cols)
-    for i in range(rows.cols):
-        sign = if_above(0.0, rows[i, i], -1.0, 1.0)
-        for j in range(i, rows.cols):
-            rows[i, j] *= sign
+    reflect(rows.T, rows[:0, :])

@@ -3,7 +3,7 @@
 import math
 
 from . import covariance_adjoint, covariance_form, square_root_form
-from .algebra import ROUNDING, add_diagonal, dot, solve, unfold
+from .algebra import ROUNDING, add_diagonal, dot, solve
 from .factors import factorise
 from .feed import make_feed
 from .jit import inlined, lean_entry, loop
@@ -56,11 +56,11 @@ def _attempt(
     feed = make_feed(pool, model, series, plan.width * plan.span, method >= SQUARE_ROOT)
 
     if method >= SQUARE_ROOT:
-        deviance, singular, checkpoints, summaries = square_root_form.forward(feed, plan, last)
-        deviance += _integrate_out(pool, root, series.targets, mixing)
+        roots = square_root_form.forward(feed, plan, last)
+        deviance = roots.log_determinant + _integrate_out(pool, root, series.targets, mixing)
         if returning and math.isfinite(deviance):
-            square_root_form.backward(feed, plan, checkpoints, summaries, *outputs)
-        return deviance, singular
+            square_root_form.backward(feed, plan, roots, *outputs)
+        return deviance, roots.singular
 
     found = covariance_form.forward(feed, plan, last)
     deviance = found.log_determinant + _integrate_out(pool, root, series.targets, mixing)
@@ -68,9 +68,7 @@ def _attempt(
     if not accurate or (returning and not covariance_adjoint.backward(feed, plan, found, *outputs)):
         return math.nan, -1
     if final.rows:
-        covariance = empty(pool, 2 * d + 2, d)
-        unfold(last, covariance[:d, :])
-        factorise(covariance[:d, :], last[:d, :d], covariance[d:, :])
+        factorise(last[:d, :d], last, empty(pool, 2 * d + 2, d))
     return deviance, -1
 
 

@@ -55,10 +55,10 @@ def _move_block(size: int, start: int, A: Matrix, before: Matrix, step: Step) ->
 
 @unrolled
 def _triangularise(d: int, S: Matrix, work: Matrix) -> None:
-    work = reshape(work, work.rows, 2 * d)
-    work[:d, :d] = S
-    reflect(work, d)
-    S[:d, :d] = work
+    work, top = reshape(work, work.rows, 2 * d), local(work, d, 2 * d)
+    top[:, :d], top[:, d:] = S, work[:, d:]
+    reflect(top, work[d:, :])
+    S[:d, :d] = top
 
 
 @inlined

@@ -1,8 +1,9 @@
 """Runs the square-root form over a whole series, in one lane or several, forwards and back."""
 
 import math
+from typing import NamedTuple
 
-from .algebra import add_diagonal, dot
+from .algebra import ROUNDING, add_diagonal, dot
 from .factors import factorise, triangularise
 from .feed import Feed, in_lanes, load, make_tally, settle, unload
 from .jit import inlined, loop
@@ -14,6 +15,17 @@ from .square_root_adjoint import carried_in, covariance_gradient, retreat
 from .square_root_stretches import join, pull_back, spare_rows
 
 _MOST_SQUARED_LOSS = (10 * MOST_LOSS) ** 2  # only a few points next to each joint suffer it
+_SAME = (1e3 * ROUNDING) ** 2
+
+
+class Pass(NamedTuple):
+    """What the forward pass found."""
+
+    log_determinant: float
+    singular: int  # the first point that has no variance, or -1
+    checkpoints: Matrix
+    unsettled: int  # how many of them, after the first, still depend on where their stretch began
+    summaries: Matrix
 
 
 @loop
@@ -67,14 +79,12 @@ def _join_all(feed: Feed, summaries: Matrix, starts: Matrix, final: Matrix) -> f
 
 
 @loop
-def forward(feed: Feed, plan: Plan, final: Matrix) -> tuple[float, int, Matrix, Matrix]:
-    """Return the log determinant, the first point that has no variance (or -1), the checkpoints
-    and the stretches' summaries. In lanes, only the first checkpoint is filled."""
+def forward(feed: Feed, plan: Plan, final: Matrix) -> Pass:
     model, pool, width, (d, columns) = feed.model, feed.pool, plan.width, feed.model.start.shape
     extra = 0 if width == 1 else d
     live, full = extra + columns, d + extra + columns
     checkpoints = empty(pool, plan.chunks if plan.returning else 1, d * (d + columns) * width)
-    summaries, spare = zeros(pool, width * full, full), empty(pool, d + 2, d * width)
+    summaries, spare = zeros(pool, width * full, full), empty(pool, 2 * d + 2, d * width)
     row, stack = (
         zeros(pool, 1, step_size(d, live) * width),
         zeros(pool, live + plan.span, live * width),
@@ -95,15 +105,17 @@ def forward(feed: Feed, plan: Plan, final: Matrix) -> tuple[float, int, Matrix, 
     for j in range(1, width):
         add_diagonal(lanes[:, d * width + j :: width], 1.0)
 
-    log_determinant = 0.0
+    log_determinant, unsettled = 0.0, 0
     for index in range(plan.chunks):
-        if width == 1 and plan.returning:
-            checkpoints[index, :] = row
+        if plan.returning:
+            kept = reshape(checkpoints[index, :], d, starts.cols)
+            kept[:, : d * width], kept[:, d * width :] = lanes, lanes[:, (d + extra) * width :]
         gained, singular = _filter_chunk(feed, plan, index, row, stack, spare)
         if singular >= 0:
-            return math.nan, index * plan.span + singular, checkpoints, summaries
+            return Pass(math.nan, index * plan.span + singular, checkpoints, 0, summaries)
         log_determinant += gained
-        forget(lanes[:, d * width : (d + extra) * width], peaks)
+        if forget(lanes[:, d * width : (d + extra) * width], peaks):
+            unsettled = index + 1
 
     for j in range(width):
         summary = _summary(summaries, j)
@@ -112,7 +124,7 @@ def forward(feed: Feed, plan: Plan, final: Matrix) -> tuple[float, int, Matrix, 
         final[:, :] = summaries
     else:
         log_determinant += _join_all(feed, summaries, starts, final)
-    return log_determinant, -1, checkpoints, summaries
+    return Pass(log_determinant, -1, checkpoints, unsettled, summaries)
 
 
 @loop
@@ -124,12 +136,23 @@ def _repeated(feed: Feed, matrix: Matrix, width: int) -> Matrix:
     return lanes
 
 
+@inlined
+def _agree(one: Matrix, other: Matrix, width: int) -> bool:
+    """Whether each lane's two S differ only by rounding. They might by a rotation."""
+    agree = True
+    for j in range(width):
+        for i in range(one.rows):
+            a, b = one[i, j : one.rows * width : width], other[i, j::width]
+            for k in range(a.cols):
+                agree &= (a[k] - b[k]) ** 2 <= _SAME * dot(a, a)
+    return agree
+
+
 @loop
 def backward(
     feed: Feed,
     plan: Plan,
-    checkpoints: Matrix,
-    summaries: Matrix,
+    found: Pass,
     mixing: Matrix,
     gradient: Matrix,
     readouts: Matrix,
@@ -137,9 +160,10 @@ def backward(
 ) -> None:
     """Fill the gradient or, given readouts, `out`. The summaries are spent."""
     model, pool, width, (d, columns) = feed.model, feed.pool, plan.width, feed.model.start.shape
+    checkpoints, summaries = found.checkpoints, found.summaries
     tally, size, full = make_tally(feed, gradient), d + columns, summaries.cols
     history = empty(pool, plan.span + 1, step_size(d, columns) * width)
-    spare = empty(pool, full + spare_rows(d, full), (3 * d + columns) * width)
+    spare = empty(pool, full + spare_rows(d, full) + d, (3 * d + columns) * width)
     estimates = empty(pool, max(readouts.rows, 1) * (columns + 1), feed.chunk.noise.cols)
     adjoint, no_stack = zeros(pool, 2 * d, size * width), spare[:0, : columns * width]
     mixings, reads = _repeated(feed, mixing, width), _repeated(feed, readouts, width)
@@ -148,7 +172,11 @@ def backward(
     history[0, : checkpoints.cols] = checkpoints
     for index in range(plan.chunks - 1 if width > 1 else 0):
         _filter_chunk(feed, plan, index, history[0, :], no_stack, spare)
-        checkpoints[index + 1, :] = history
+        state = reshape(history, d, size * width)
+        kept = reshape(checkpoints[index + 1, :], d, size * width)
+        if index >= found.unsettled and _agree(state, kept, width):
+            break
+        kept[:, :] = state
     for index in range(plan.chunks - 1, -1, -1):
         history[0, : checkpoints.cols], count = checkpoints[index, :], chunk_length(plan, index)
         _filter_chunk(feed, plan, index, history, no_stack, spare)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.problem import UNUSED, Array, Model, Series, split
 from ..core.run import LANES, SQUARE_ROOT, run
-from ..core.sampler import simulate
+from ..core.sampler import normals, simulate
 from ..inputs import Data
 from ..kernels import Kernel
 from ..model.statespace import Block, require_covariances
@@ -205,7 +205,7 @@ class Kalman(Solver):
             block *= by_group(process.scale, points.design)
             if len(data.t):
                 drawn = paths[1][:, lowering.timeline.observed] * by_group(process.scale, own)
-                drawn += np.sqrt(noise) * rng.standard_normal(drawn.shape)
+                drawn += np.sqrt(noise) * normals(rng, drawn.shape)
                 gaps = lowering.series(weights, np.ascontiguousarray((data.y - means - drawn).T))
                 mean, _ = self._smooth(process, lowering, widened(model, count - 1), gaps, [signal])
                 block += mean[:, 0].T
