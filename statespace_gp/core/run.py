@@ -58,8 +58,9 @@ def _attempt(
     if method >= SQUARE_ROOT:
         roots = square_root_form.forward(feed, plan, last)
         deviance = roots.log_determinant + _integrate_out(pool, root, series.targets, mixing)
-        if returning and math.isfinite(deviance):
-            square_root_form.backward(feed, plan, roots, *outputs)
+        returning &= math.isfinite(deviance)
+        if returning and not square_root_form.backward(feed, plan, roots, *outputs):
+            return math.nan, -1
         return deviance, roots.singular
 
     found = covariance_form.forward(feed, plan, last)

@@ -41,7 +41,7 @@ def carried_in(adjoint: Matrix) -> Carried:
 
 
 @inlined
-def _smoothed_mean(state: Matrix, mixing: Matrix, U: Matrix, out: Matrix) -> None:
+def smoothed_mean(state: Matrix, mixing: Matrix, U: Matrix, out: Matrix) -> None:
     product(out, state[:, state.rows :], mixing)
     add_product(out, 1.0, state[:, : state.rows], U)
 
@@ -76,7 +76,7 @@ def _update_gradient(
     U, _, R, Y = carried
     d, columns, precision, present = U.rows, U.cols, step.scalars[0], chunk.present[k]
     mean, u, t = spare[:d, :columns], spare[d, :columns], spare[d + 1, :d]
-    _smoothed_mean(step.state, mixing, U, mean)
+    smoothed_mean(step.state, mixing, U, mean)
     product(t, step.gain, Y)
     u[:] = 0.0
     for c in range(columns):
@@ -124,7 +124,7 @@ def _predict_gradient(
     d, columns, first = U.rows, U.cols, 0
     moved, mean, rest = spare[:d, : 2 * d], spare[d : 2 * d, :columns], spare[2 * d :, :]
     product(moved, Y, step.work[d:, :d].T)  # N [A S, L]
-    _smoothed_mean(before, mixing, U, mean)
+    smoothed_mean(before, mixing, U, mean)
     for block in range(model.spacing.size):
         start, stop = model.edges[block], model.edges[block + 1]
         own, size = slice(start, stop), stop - start

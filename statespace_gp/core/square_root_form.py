@@ -11,10 +11,11 @@ from .matrix import Matrix, empty, reshape, view, wide, zeros
 from .plan import MOST_LOSS, Plan, chunk_length, forget
 from .problem import split
 from .square_root import advance, step_size
-from .square_root_adjoint import carried_in, covariance_gradient, retreat
+from .square_root_adjoint import carried_in, covariance_gradient, retreat, smoothed_mean
 from .square_root_stretches import join, pull_back, spare_rows
 
 _MOST_SQUARED_LOSS = (10 * MOST_LOSS) ** 2  # only a few points next to each joint suffer it
+_MOST_MISMATCH = 1e-7  # for each point
 _SAME = (1e3 * ROUNDING) ** 2
 
 
@@ -149,6 +150,36 @@ def _agree(one: Matrix, other: Matrix, width: int) -> bool:
 
 
 @loop
+def _correct_checkpoints(feed: Feed, plan: Plan, found: Pass, row: Matrix, spare: Matrix) -> None:
+    """Filter each stretch again from its true start, for as long as that makes a difference."""
+    (d, columns), width = feed.model.start.shape, plan.width
+    state = reshape(row, d, (d + columns) * width)
+    row[: found.checkpoints.cols] = found.checkpoints
+    for index in range(plan.chunks - 1):
+        _filter_chunk(feed, plan, index, row, spare[:0, : columns * width], spare)
+        kept = reshape(found.checkpoints[index + 1, :], d, state.cols)
+        if index >= found.unsettled and _agree(state, kept, width):
+            break
+        kept[:, :] = state
+
+
+@loop
+def _mismatch(starts: Matrix, mixing: Matrix, reached: Matrix, given: Matrix, x: Matrix) -> float:
+    """The error of a gradient, where a stretch `reached` another R than the one before was `given`.
+
+    The two round the data differently, so large terms that should cancel across the joint do not.
+    """
+    d, width, total = starts.rows, starts.cols // (starts.rows + mixing.cols), 0.0
+    for j in range(1, width):
+        own, other = carried_in(reached[:, j::width]), carried_in(given[:, j - 1 :: width])
+        smoothed_mean(starts[:, j::width], mixing, own.U, x[:d, : mixing.cols])
+        for i in range(d):
+            for c in range(mixing.cols):
+                total += abs((own.R[i, c] - other.R[i, c]) * x[i, c])
+    return total
+
+
+@loop
 def backward(
     feed: Feed,
     plan: Plan,
@@ -157,33 +188,29 @@ def backward(
     gradient: Matrix,
     readouts: Matrix,
     out: Matrix,
-) -> None:
-    """Fill the gradient or, given readouts, `out`. The summaries are spent."""
+) -> bool:
+    """Fill the gradient or, given readouts, `out`; say whether the result can be trusted."""
     model, pool, width, (d, columns) = feed.model, feed.pool, plan.width, feed.model.start.shape
-    checkpoints, summaries = found.checkpoints, found.summaries
-    tally, size, full = make_tally(feed, gradient), d + columns, summaries.cols
+    tally, size, full = make_tally(feed, gradient), (d + columns) * width, found.summaries.cols
     history = empty(pool, plan.span + 1, step_size(d, columns) * width)
     spare = empty(pool, full + spare_rows(d, full) + d, (3 * d + columns) * width)
     estimates = empty(pool, max(readouts.rows, 1) * (columns + 1), feed.chunk.noise.cols)
-    adjoint, no_stack = zeros(pool, 2 * d, size * width), spare[:0, : columns * width]
+    adjoint, given = zeros(pool, 2 * d, size), empty(pool, 2 * d, size)
     mixings, reads = _repeated(feed, mixing, width), _repeated(feed, readouts, width)
     add_diagonal(adjoint[:d, width - 1 :: width], 1.0)
+    if width > 1:
+        _correct_checkpoints(feed, plan, found, history[0, :], spare)
 
-    history[0, : checkpoints.cols] = checkpoints
-    for index in range(plan.chunks - 1 if width > 1 else 0):
-        _filter_chunk(feed, plan, index, history[0, :], no_stack, spare)
-        state = reshape(history, d, size * width)
-        kept = reshape(checkpoints[index + 1, :], d, size * width)
-        if index >= found.unsettled and _agree(state, kept, width):
-            break
-        kept[:, :] = state
     for index in range(plan.chunks - 1, -1, -1):
-        history[0, : checkpoints.cols], count = checkpoints[index, :], chunk_length(plan, index)
-        _filter_chunk(feed, plan, index, history, no_stack, spare)
-        for j in range(width - 1 if index == plan.chunks - 1 else 0, 0, -1):
-            ends, later = reshape(history[count, :], d, size * width), _summary(summaries, j)
-            pull_back(ends[:, j - 1 :: width], later, mixing, adjoint[:, j - 1 :: width], spare)
-            join(d, _summary(summaries, j - 1), later, spare)
+        history[0, : d * size], count = found.checkpoints[index, :], chunk_length(plan, index)
+        _filter_chunk(feed, plan, index, history, spare[:0, : columns * width], spare)
+        if index == plan.chunks - 1:
+            ends = reshape(history[count, :], d, size)
+            for j in range(width - 2, -1, -1):
+                later = _summary(found.summaries, j + 1)
+                pull_back(ends[:, j::width], later, mixing, adjoint[:, j::width], spare)
+                join(d, _summary(found.summaries, j), later, spare)
+            given[:, :] = adjoint
         if width == 1:
             inputs = feed.chunk, count, history, mixings, adjoint
             retreat(model, *inputs, tally.chunk, reads, estimates, spare)
@@ -195,7 +222,10 @@ def backward(
                 out[feed.point[slot], : estimates.rows] = estimates[:, slot]
         if readouts.rows == 0:
             unload(feed, tally, count * width, out)
-    if readouts.rows == 0:
-        settle(feed, tally)
-        first, initial = carried_in(adjoint[:, ::width]), split(view(model.values))[2]
-        covariance_gradient(initial, first.R, first.Y, split(gradient)[2], spare)
+    if readouts.rows:
+        return True
+    settle(feed, tally)
+    first, initial = carried_in(adjoint[:, ::width]), split(view(model.values))[2]
+    covariance_gradient(initial, first.R, first.Y, split(gradient)[2], spare)
+    error = _mismatch(reshape(history, d, size), mixing, adjoint, given, spare)
+    return not error > _MOST_MISMATCH * plan.length * width

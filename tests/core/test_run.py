@@ -5,12 +5,14 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from statespace_gp import kernels as K
 from statespace_gp.core.problem import make_series
 from statespace_gp.core.run import LANES, SEQUENTIAL, SEQUENTIAL_ROOT, SQUARE_ROOT, run
-from statespace_gp.core.sampler import simulate
+from statespace_gp.core.sampler import normals, simulate
 from statespace_gp.model.statespace import assemble
 
 NONE = np.empty((0, 0))
@@ -63,6 +65,48 @@ def test_an_ill_conditioned_problem_goes_to_the_square_root_form():
     model, series = problem(K.Matern52(1.0, 1e4), 500, noise=1e-14)
     deviance, method, singular = run(model, series, LANES, NONE, NONE, NONE, NONE)
     assert (np.isfinite(deviance), method, singular) == (True, SQUARE_ROOT, -1)
+
+
+@given(
+    st.sampled_from([*KERNELS, K.Matern72(1.0, 300.0), K.Constant(1.0) + K.Matern52(1.0, 900.0)]),
+    st.integers(64, 1500),
+    st.sampled_from([0.0, 1e-7, 1e-5, 1e-3]),
+    st.sampled_from([1.0, 1e4]),
+)
+def test_square_roots_in_lanes_keep_their_digits_on_precise_data(kernel, n, error, gap):
+    rng, model, y = np.random.default_rng(n), assemble(kernel.blocks(), 0, 0, 1.0), np.empty((n, 1))
+    steps = np.append(0.0, rng.uniform(0.1, 2.0, n - 1))
+    steps[rng.integers(1, n, 3)] = gap
+    series, loading = make_series(steps, y, np.full(1, error**2)), model.values[-1:, :-2].copy()
+    simulate(model, series, loading, rng, y)
+    y += error * rng.standard_normal(y.shape)
+    y[rng.integers(n) :][: n // 5] = np.nan
+    deviances, gradients = np.empty(2), np.empty((2, *model.values.shape))
+    estimates = np.empty((2, n, model.start.shape[1] + 1))
+    for i, method in enumerate([SQUARE_ROOT, SEQUENTIAL_ROOT]):
+        deviances[i] = run(model, series, method, NONE, loading, estimates[i], NONE)[0]
+        run(model, series, method, gradients[i], NONE, NONE, NONE)
+    assert_allclose(*deviances, rtol=0, atol=1e-8 * n)
+    assert_allclose(*gradients[:, -1, :-2] * loading, rtol=0, atol=1e-6 * n)
+    assert_allclose(*estimates[:, :, -2], rtol=1e-9, atol=1e-9)
+    assert_allclose(*estimates[:, :, -1], rtol=1e-6, atol=1e-20)
+
+
+@pytest.mark.parametrize("error", [1e-4, 1e-6, 1e-7])
+def test_the_gradient_for_a_precisely_measured_constant_has_its_closed_form(error):
+    n, model = 2000, assemble(K.Constant(1.0).blocks())
+    y = 1.7 + error * np.random.default_rng(0).standard_normal((n, 1))
+    series, gradient = make_series(np.ones(n), y, np.full(1, error**2)), np.empty((4, 3))
+    run(model, series, LANES, gradient, NONE, NONE, NONE)
+    spread = 1 + error**2 / n  # the variance of the average
+    assert gradient[-1, 0] == pytest.approx((y.mean() ** 2 / spread - 1) / spread, abs=2e-4)
+
+
+@pytest.mark.parametrize("shape", [(3, 4), (3, 4000)])
+def test_normals_are_those_of_the_generator(shape):
+    ours, theirs = np.random.default_rng(5), np.random.default_rng(5)
+    assert_allclose(normals(ours, shape), theirs.standard_normal(shape), rtol=1e-14)
+    assert ours.random() == theirs.random()
 
 
 ALIKE = [  # sums whose terms the data can hardly tell apart
