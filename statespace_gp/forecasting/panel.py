@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..inference.progress import progress_bar
 from ..inputs import is_integer
 from ..inputs.checks import is_pandas, refuse
 
@@ -27,7 +28,6 @@ def map_series(job: Job, frame: pd.DataFrame, n_jobs: int, progress: bool | None
     """
     import joblib
     import pandas as pd
-    from tqdm import tqdm
 
     _check(frame, n_jobs)
     codes, ids = pd.factorize(frame["unique_id"])
@@ -46,8 +46,7 @@ def map_series(job: Job, frame: pd.DataFrame, n_jobs: int, progress: bool | None
 
     tables = []
     failures: dict[Any, str] = {}
-    hidden = None if progress is None else not progress
-    with tqdm(total=len(ids), unit=" series", disable=hidden, delay=0 if progress else 1) as bar:
+    with progress_bar(progress, leave=True, total=len(ids), unit=" series") as bar:
         for table, failed in joblib.Parallel(n_jobs, return_as="generator")(batches()):
             tables += [] if table is None else [table]
             failures |= {ids[[code]].tolist()[0]: reason for code, reason in failed.items()}

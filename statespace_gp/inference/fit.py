@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..inputs import check_count
+from ..inputs import check_count, read_rng
 from .climb import RIVAL, SAME, Peak, Summit, polish
 from .objective import Objective
 from .posterior import Posterior
+from .progress import progress_bar
 from .search import Search
 
 _MOST_RIVALS = 3
@@ -106,18 +107,13 @@ def fit(
     objective: Objective, starts: int | None, rng: Any, progress: bool | None, kind: type[Fit] = Fit
 ) -> Fit:
     """Carry out `GP.fit`."""
-    from tqdm import tqdm
-
     data = objective.solver.data
     order = objective.gp.kernel.diffuse + len(data.schema.regressors)
     if len(data.t) <= order:
         raise ValueError(f"fit needs more than {order} observed values of y, got {len(data.t)}")
     starts = None if starts is None else check_count(starts, "starts")
-    hidden = None if progress is None else not progress
-    with tqdm(
-        desc="fit", unit=" steps", disable=hidden, delay=0 if progress else 2, leave=False
-    ) as bar:
-        search = Search(objective, np.random.default_rng(rng), bar.update)
+    with progress_bar(progress, desc="fit", unit=" steps") as bar:
+        search = Search(objective, read_rng(rng), bar.update)
         best, *others = search.run(starts)
         near = [peak for peak in others[:_MOST_RIVALS] if peak.value > best.value - RIVAL]
         summits = [polish(objective, peak, search.widths) for peak in (best, *near)]

@@ -47,8 +47,9 @@ class History:
     kind: type[Solver] = Kalman
 
     @classmethod
-    def of(cls, solver: Solver, process: Process, prior: bool = False) -> History:
-        data, state = solver.data, State(0.0) if prior else solver.state(process)
+    def of(cls, solver: Solver, process: Process, state: State | None = None) -> History:
+        """The history of a solver's data, which it filters unless their `state` is given."""
+        data, state = solver.data, state or solver.state(process)
         history = cls(process, state, len(data.t), data.latest(LATEST), (data, None), type(solver))
         vars(history)["solver"] = solver
         return history

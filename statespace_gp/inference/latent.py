@@ -17,7 +17,7 @@ from ..solvers.latent import Latent, observing, scales
 from ..solvers.latent.sites import remove
 from .criticism import Residuals
 from .fit import Fit
-from .history import LATEST, History
+from .history import History
 from .linking import read_outcomes
 from .marginals import Outcomes
 from .posterior import Component, Posterior
@@ -86,12 +86,9 @@ class LatentPosterior(Posterior):
     """
 
     def __init__(self, gp: GP, solver: Latent) -> None:
-        data, process = solver.data, gp.process(solver.data)
+        process = gp.process(solver.data)
         found = solver.approximate(process)
-        state = State(found.log_likelihood)
-        history = History(process, state, len(data.t), data.latest(LATEST), (data, None))
-        vars(history)["solver"] = solver
-        super().__init__(gp, history)
+        super().__init__(gp, History.of(solver, process, State(found.log_likelihood)))
         self._likelihood = process.likelihood
         self._latents = [Posterior(gp, History.of(*problem)) for problem in found.problems]
         if found.doubt is not None and found.doubt.any():
@@ -239,9 +236,7 @@ class LatentPosterior(Posterior):
 
     def append(self, t: Any, y: Any = None, yerr: Any = None, **described: Any) -> Posterior:
         """The posterior given these observations too. It takes as long as starting afresh."""
-        latest = self._history.latest
-        if y is None and not hasattr(t, "iloc"):  # plain values continue the spacing
-            t, y = latest.future(max(np.size(t), 1)), t
+        t, y = self._with_times(t, y)
         pieces = [self.data, self._read(t, y, yerr, described)]
         if self._likelihood.exposed and any(p.design.exposure is not None for p in pieces):
             units = [Design(exposure=np.ones(len(p.labels))) for p in pieces]
@@ -249,7 +244,9 @@ class LatentPosterior(Posterior):
                 replace(p, design=p.design.filled(one))
                 for p, one in zip(pieces, units, strict=True)
             ]
-        return self.gp._posterior(self.gp._solver(join(pieces)))
+        data = join(pieces)
+        self.gp.check_periods(data.axis, data.t)
+        return self.gp._posterior(self.gp._solver(data))
 
     def _curve(self, labels: Labels | None, group: Any) -> Prediction:
         """The expected value on the data's scale; for counts, at an exposure of 1."""

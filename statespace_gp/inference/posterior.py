@@ -253,9 +253,7 @@ class Posterior(Criticism):
 
         If none is earlier than those before, the cost does not depend on the history's length.
         """
-        latest = self._history.latest
-        if y is None and not hasattr(t, "iloc"):  # plain values continue the spacing
-            t, y = latest.future(max(np.size(t), 1)), t
+        latest, (t, y) = self._history.latest, self._with_times(t, y)
         if yerr is None and self.gp.noise is None:
             raise ValueError(
                 "yerr is needed: the earlier values had it, and the model has no noise"
@@ -265,6 +263,12 @@ class Posterior(Criticism):
         if self._history.count < ENOUGH:  # the earlier times may have been too few to show a step
             self.gp.check_periods(latest.axis, history.latest.t)
         return Posterior(self.gp, history)
+
+    def _with_times(self, t: Any, y: Any) -> tuple[Any, Any]:
+        """Give plain values the times that continue the spacing."""
+        if y is None and not hasattr(t, "iloc"):
+            return self._history.latest.future(max(np.size(t), 1)), t
+        return t, y
 
     def forget(self) -> Posterior:
         """Drop the data, and keep what is needed to forecast and to go on appending."""

@@ -81,7 +81,10 @@ def read_rng(rng: Any) -> np.random.Generator:
     """Give the generator for a seed, a generator or None."""
     if rng is None:
         return _unseeded(os.getpid(), threading.get_ident())
-    return np.random.default_rng(rng)
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"rng must be a seed or a numpy.random.Generator, got {rng!r}") from error
 
 
 @lru_cache(64)

@@ -64,7 +64,7 @@ def read_described(
     if is_pandas(values, "DataFrame") and values.shape[1] > 1:
         schema, plain = like.schema if like else NO_SCHEMA, False
         t, y, yerr, X, group, exposure = stack(t, y, yerr, X, group, exposure, schema)
-    if inputs is None:
+    if inputs is None or axis is None:
         data = read_data(t, y, yerr=yerr, time_unit=time_unit, axis=axis, copy=copy)
     else:
         data = read_data(t, y, yerr=yerr)

@@ -49,8 +49,8 @@ def as_series(value: Any, name: str) -> Any:
 def check_index(y: Any, **others: Any) -> None:
     """Refuse pandas objects whose rows pandas would not match to those of `y` by position."""
     for name, other in others.items() if is_pandas(y, "Series", "DataFrame") else ():
-        index = other.index if is_pandas(other, "Series", "DataFrame") else None
-        if type(index) is type(y.index) and not y.index.equals(index):
+        alike = is_pandas(other, "Series", "DataFrame") and type(other.index) is type(y.index)
+        if alike and not y.index.equals(other.index):
             raise ValueError(
                 f"{name} must have the same index as y; pass an array to match by position"
             )

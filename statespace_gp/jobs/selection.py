@@ -13,6 +13,7 @@ from scipy.special import softmax
 
 from ..core.problem import Array
 from ..inference.gp import GP
+from ..inference.progress import progress_bar
 from ..inference.sampling.averaged import DRAWS, Averaged, Share, leave_out
 from ..inference.sampling.flat import completion
 from ..inference.sampling.importance import evidence
@@ -123,8 +124,6 @@ def compare_models(
     progress : bool, optional
         Whether to show progress. By default a slow comparison does, on a terminal.
     """
-    from tqdm import tqdm
-
     check_choice(weights, "weights", ("probability", "stacking"))
     given = {} if X is None else table(X, len(t))
     keep = [keep] if isinstance(keep, str) else list(keep)
@@ -141,9 +140,9 @@ def compare_models(
         targets[name] = Target(gp, t, y, yerr, described | {"X": own})
     _check_comparable(targets)
 
-    rng, hidden = np.random.default_rng(rng), None if progress is None else not progress
+    rng = np.random.default_rng(rng)
     shares, scores, densities = {}, [], []
-    bar = tqdm(targets, "models", disable=hidden, delay=0 if progress else 2, leave=False)
+    bar = progress_bar(progress, iterable=targets, desc="models")
     for name in bar:
         target = targets[name]
         try:

@@ -137,7 +137,8 @@ class Parameter(NamedTuple):
         """Where its kind, bounds and prior all allow it to be."""
         low, high = self.kind.low, self.kind.high
         if isinstance(rule := self.rule, Param):
-            for own_low, own_high in filter(None, (rule.bounds, rule.prior and rule.prior.support)):
+            support = rule.prior.support if rule.prior else None
+            for own_low, own_high in filter(None, (rule.bounds, support)):
                 low = low if own_low is None else max(low, own_low)
                 high = high if own_high is None else min(high, own_high)
         return low, high

@@ -112,8 +112,8 @@ class Packed:
                 entries.extend(row)
         self.edges, in_F, mirrored, in_W, in_P = _places(tuple(sizes))
         d = sum(sizes)
-        self.values = values = np.zeros((3 * d + 1, d + 2), dtype)
-        flat = values.ravel()
+        values: Array = np.zeros((3 * d + 1, d + 2), dtype)
+        self.values, flat = values, values.ravel()
         flat[in_F] = drift = np.array(entries, dtype)
         flat[in_W], flat[in_P] = -drift - flat[mirrored], 1.0
         values[-1, :d] = loading

@@ -15,6 +15,7 @@ from numba import config
 from scipy.special import softmax
 
 from ...core.problem import Array
+from ..progress import progress_bar
 from .target import Mode, Target
 
 _ACCEPTANCES = (0.92, 0.99)  # above the usual 0.8, at which curved ridges often force a rerun
@@ -106,18 +107,15 @@ def sample(
 
     Modes get chains in proportion to their mass. A divergence starts all again with shorter steps.
     """
-    from tqdm import tqdm
-
     masses = softmax([mode.log_mass for mode in target.modes])
     modes = [
         target.modes[i] for i in masses.cumsum().searchsorted((np.arange(chains) + 0.5) / chains)
     ]
     work = len(target.solver.data.t) * len(target.names) * (target.gp.solver == "kalman")
     at_once = config.NUMBA_NUM_THREADS if work > _WORK_FOR_THREADS else 1
-    shown = {"disable": None if progress is None else not progress, "delay": 0 if progress else 2}
     for acceptance in _ACCEPTANCES:
         traces, settings = [], {"draws": draws, "tune": tune, "target_accept": acceptance}
-        with tqdm(desc="mcmc", total=chains * (draws + tune), leave=False, **shown) as bar:
+        with progress_bar(progress, desc="mcmc", total=chains * (draws + tune)) as bar:
             started = (
                 _start(target, mode, own, bar.update, **settings)
                 for mode, own in zip(modes, rng.spawn(chains), strict=True)

@@ -13,7 +13,7 @@ from ...inputs import Data, Labels, check_count, check_level, read_axis
 from ...inputs.checks import is_pandas
 from ...model.coordinates import Coordinates
 from ...solvers import SOLVERS, Process, Solver
-from ...solvers.base import by_group
+from ...solvers.base import State, by_group
 from ...solvers.latent import latent_processes, scales
 from ..history import History
 from ..posterior import Posterior
@@ -159,7 +159,7 @@ def _simulate(gp: GP, solver: Solver, rng: np.random.Generator) -> Array:
     guide, process = solver.guide, gp.process(solver.data)
     blank = SOLVERS[gp.solver](guide.reordered(slice(0)), gp.kernel)
     latents = latent_processes(process) if gp.likelihood else [process]
-    priors = (Posterior(gp, History.of(blank, own, prior=True)) for own in latents)
+    priors = (Posterior(gp, History.of(blank, own, State(0.0))) for own in latents)
     paths = np.array([prior.sample(rng=rng)[guide.position] for prior in priors])
     basis = np.linalg.qr(columns(guide, gp.kernel.diffuse, process.scale))[0]
     return _observe(process, solver.data, paths + (guide.y - paths) @ basis @ basis.T, rng)

@@ -142,7 +142,7 @@ class Target(Objective):
         self.widths = np.array([widths.get(name, 1.0) for name in self.names])
         self.widths[list(self.funnels.pulls)] = 1.0
         starts = [
-            self.vector(plain.values(x)) for x, height in peaks if height > highest.value - _DEEPEST
+            self.vector(plain.values(p.x)) for p in peaks if p.value > highest.value - _DEEPEST
         ]
         for name in periods:
             starts += self._retuned(plain.values(highest.x), name, search.scales)
