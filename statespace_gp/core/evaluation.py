@@ -5,7 +5,7 @@ points. So they are handed over once, and each evaluation finds them at an addre
 """
 
 import math
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -124,6 +124,18 @@ def _evaluate_rows(address: int, x: Array, values: Array, gradients: Array) -> N
             values[i] = _evaluate(_job_at(address)[0], x[i], gradients[i])
 
 
+@cache
+def _compiled() -> tuple[int, Any, Any]:
+    """The address of `run`; and two entries, to be called without a check of their arguments."""
+    run.compile(_RUN.args)
+    compiled, vector = run.overloads[_RUN.args], _JOB[0][0]
+    return (
+        compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name),
+        _store.compile((types.intp, _JOB)),
+        _evaluate_one.compile((types.intp, vector, vector)),
+    )
+
+
 class Frozen:
     """A program that gives a model's values, and a series, ready to be evaluated by any thread.
 
@@ -137,15 +149,12 @@ class Frozen:
     """
 
     def __init__(self, program: Program, model: Model, series: Series, constant: float) -> None:
-        run.compile(_RUN.args)
-        compiled = run.overloads[_RUN.args]
-        code = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+        code, store, evaluate = _compiled()
         self._job = Job(program, _plain(model), _plain(series), constant, UNUSED, code)
         self._words = np.empty(_JOB_WORDS)
         self._address = self._words.ctypes.data
-        _store.compile((types.intp, _JOB))(self._address, self._job)
-        vector = _JOB[0][0]
-        self.one = partial(_evaluate_one.compile((types.intp, vector, vector)), self._address)
+        store(self._address, self._job)
+        self.one = partial(evaluate, self._address)
 
     def rows(self, x: Array, values: Array, gradients: Array) -> None:
         """Evaluate the rows of x whose values are NaN. The gradients may have no columns."""

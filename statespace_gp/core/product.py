@@ -38,33 +38,23 @@ def multiply(model: Model, series: Series, vectors: Array, out: Array) -> None:
     pool = make_pool()
     feed = make_feed(pool, model, series, CHUNK)
     initial, loading = split(view(model.values))[2:4]
-    adjoints, state, earlier = (
-        empty(pool, n, d * columns),
-        zeros(pool, d, columns),
-        empty(pool, d, columns),
-    )
+    adjoints, table = empty(pool, n, d * columns), feed.chunk.table
+    state, earlier = zeros(pool, d, columns), empty(pool, d, columns)
 
     for k in range(n - 1, -1, -1):
         if k == n - 1 or (k + 1) % CHUNK == 0:
             load(feed, k - k % CHUNK, k % CHUNK + 1, 1, CHUNK)
         add_product(state, 1.0, loading[:1, :].T, view(vectors)[k : k + 1, :])
-        reshape(adjoints[k, :], d, columns)[:, :] = state
-        earlier[:, :] = state
+        reshape(adjoints[k, :], d, columns)[:, :] = earlier[:, :] = state
         state[:, :] = 0.0
-        _add(state, model, feed.chunk.table[:, k % CHUNK], _TRANSPOSED, earlier)
+        _add(state, model, table[:, k % CHUNK], _TRANSPOSED, earlier)
     product(state, initial, reshape(adjoints[0, :], d, columns))
     for k in range(n):
         if k % CHUNK == 0:
             load(feed, k, min(CHUNK, n - k), 1, CHUNK)
         earlier[:, :] = state
         state[:, :] = 0.0
-        _add(state, model, feed.chunk.table[:, k % CHUNK], _TRANSITION, earlier)
-        _add(
-            state,
-            model,
-            feed.chunk.table[:, k % CHUNK],
-            _NOISE,
-            reshape(adjoints[k, :], d, columns),
-        )
+        _add(state, model, table[:, k % CHUNK], _TRANSITION, earlier)
+        _add(state, model, table[:, k % CHUNK], _NOISE, reshape(adjoints[k, :], d, columns))
         product(view(out)[k : k + 1, :], loading[:1, :], state)
     release(pool)

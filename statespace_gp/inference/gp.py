@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..core.problem import Array
+from ..core.sampler import normals
 from ..inputs import NUMBERS, Data, check_count, read_axis, read_described, read_rng
 from ..inputs.grids import is_sorted
-from ..solvers import SOLVERS, Points, Signal, Solver
+from ..solvers import SOLVERS, Solver
 from ..solvers.latent import LATENT_SOLVERS, Latent
 from .fit import Fit, fit
 from .history import SETTLING
@@ -209,7 +210,8 @@ class GP(Settings):
             self.check_periods(axis, times if is_sorted(times) else np.sort(times))
         data = Data(axis if axis.inputs else NUMBERS, times, _NOTHING, _NOTHING)
         process = (self if observed else self._changed(noise=0.0)).process(data)
-        whole = Signal(range(len(process.parts)))
-        draws = self._solver(data).sample(process, Points(times), whole, count, rng)
-        draws += rng.normal(process.mean, process.noise, draws.shape) if observed else process.mean
+        draws = self._solver(data).draw(process, times, count, rng)
+        draws += process.mean
+        if observed:
+            draws += process.noise * normals(rng, draws.shape)
         return draws[0] if size is None else draws

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core.problem import Array
+from ..core.sampler import normals
 from ..inputs import NO_DESIGN, Data, Labels, TimeUnit, check_count, read_described, read_rng
 from ..inputs.design import check_dates
 from ..inputs.periods import ENOUGH
@@ -235,7 +236,7 @@ class Posterior(Criticism):
         if component is None:
             draws += by_group(self._process.mean, points.design)
         if observed:
-            draws += by_group(self._process.noise, points.design) * rng.standard_normal(draws.shape)
+            draws += by_group(self._process.noise, points.design) * normals(rng, draws.shape)
         return draws[0] if size is None else draws
 
     def log_predictive(self, t: Any, y: Any = None, yerr: Any = None, **described: Any) -> Array:

@@ -161,6 +161,10 @@ class Solver(ABC):
     ) -> Array:
         """Draws of shape (size, points). With no data, trends start from rest."""
 
+    def draw(self, process: Process, t: Array, size: int, rng: np.random.Generator) -> Array:
+        """`sample` the whole signal at bare times, from a solver that has no data."""
+        return self.sample(process, Points(t), Signal(range(len(process.parts))), size, rng)
+
     @abstractmethod
     def root(self, process: Process) -> Array:
         """The triangular R with R'R = [B y]' K^-1 [B y], where B is [polynomials, X]."""

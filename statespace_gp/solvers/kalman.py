@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.problem import UNUSED, Array, Model, Series, split
+from ..core.problem import UNUSED, Array, Model, Series, make_series, split
 from ..core.run import LANES, SQUARE_ROOT, run
 from ..core.sampler import normals, simulate
 from ..inputs import Data
+from ..inputs.grids import is_sorted
 from ..kernels import Kernel
 from ..model.statespace import Block, require_covariances
 from .base import (
@@ -23,13 +24,16 @@ from .base import (
     Surprises,
     by_group,
 )
-from .lowering import Lowering, widened
+from .lowering import Lowering, drifts, widened
 from .replay import Replay
-from .timeline import tracks
+from .timeline import make_timeline, tracks
 
 _DRAWS_AT_ONCE = 12  # the filter's cost grows as the square of its columns
 _TRACKS_AT_ONCE = 3  # and of its states
 _TELLING = 1000
+_TOO_EXTREME = (
+    "the parameters are too extreme for these times and values to be resolved in double precision"
+)
 
 
 def integrate_out(estimates: Array, root: Array, diffuse: int) -> tuple[Array, Array]:
@@ -44,6 +48,18 @@ def integrate_out(estimates: Array, root: Array, diffuse: int) -> tuple[Array, A
     effects = rows[..., :diffuse] @ np.linalg.inv(root[..., :diffuse, :diffuse])
     mean = mean - (effects @ root[..., :diffuse, diffuse:]).reshape(mean.shape)
     return mean, variance + np.einsum("...i,...i", effects, effects).reshape(variance.shape)
+
+
+def _simulate(
+    model: Model, series: Series, readouts: Array, count: int, rng: np.random.Generator
+) -> Array:
+    """Prior draws, of shape (rows, readouts, count)."""
+    paths = np.empty((len(series.values), len(readouts) * count))
+    simulate(model, series, readouts, rng, paths)
+    if not math.isfinite(paths[-1, 0]):
+        require_covariances(model)
+        raise ValueError(_TOO_EXTREME)
+    return paths.reshape(len(paths), -1, count)
 
 
 class Kalman(Solver):
@@ -78,10 +94,7 @@ class Kalman(Solver):
         require_covariances(model)
         if deviance == math.inf and len(np.unique(self.data.t)) < self.order:
             raise self.undetermined()
-        raise ValueError(
-            "the parameters are too extreme for these times and values to be resolved in "
-            "double precision"
-        )
+        raise ValueError(_TOO_EXTREME)
 
     def lower(self, process: Process) -> tuple[Lowering, Model, Series]:
         """What the core needs in order to filter the data."""
@@ -190,8 +203,7 @@ class Kalman(Solver):
         def prior(count: int) -> Array:
             """Shape (signals, count, rows)."""
             read = np.eye(readouts.shape[1]) if weights.size else readouts
-            paths = np.empty((rows, len(read), count))
-            simulate(model, series, read, rng, paths.reshape(rows, -1))
+            paths = _simulate(model, series, read, count, rng)
             if weights.size:
                 paths = readouts @ (paths * np.nan_to_num(weights)[:, :, None])
             return paths.transpose(1, 2, 0)
@@ -210,6 +222,14 @@ class Kalman(Solver):
                 mean, _ = self._smooth(process, lowering, widened(model, count - 1), gaps, [signal])
                 block += mean[:, 0].T
         return draws
+
+    def draw(self, process: Process, t: Array, size: int, rng: np.random.Generator) -> Array:
+        kernel = process.kernel
+        if kernel.spacing or drifts(kernel) or not is_sorted(t):
+            return super().draw(process, t, size, rng)
+        model, steps = kernel.packed.model(), make_timeline(t).steps
+        series, loading = make_series(steps, t[:, None], np.zeros(1)), model.values[-1:, :-2].copy()
+        return np.ascontiguousarray(_simulate(model, series, loading, size, rng)[:, 0].T)
 
     def surprises(self, process: Process) -> Surprises:
         """These are gradients: for each value, for its noise, and for a level's steps."""

@@ -32,9 +32,7 @@ class Lowering:
         data, spacing = solver.data, kernel.spacing
         t, exposed = data.t, solver.points.design.exposure is not None
         self.step = (t.item(-1) - t.item(0)) / len(t) or 1.0 if len(t) else 0.0
-        self.tracks, self.weighted = 0, False
-        for leaf in kernel.leaves():
-            self.weighted |= hasattr(leaf, "column")
+        self.tracks, self.weighted = 0, drifts(kernel)
         if wanted is None and earlier is None and len(t) and not (exposed or self.weighted):
             self.timeline = make_timeline(t, None, spacing)
             return
@@ -159,6 +157,11 @@ class Lowering:
         for _ in range(derivative):
             readouts = readouts * (track < 0) @ split(model.values)[0]
         return readouts
+
+
+def drifts(kernel: Kernel) -> bool:
+    """Whether any of its terms is the coefficient of a regressor."""
+    return True in [hasattr(leaf, "column") for leaf in kernel.leaves()]
 
 
 def _or(value: Any, default: float) -> Any:

@@ -55,6 +55,17 @@ def test_draws_of_a_cosine_component_are_cosines():
     assert draws[:, 0].std() > 0.005
 
 
+@pytest.mark.parametrize("t", [[0.0, 1e14], [1e14, 0.0]])
+def test_a_draw_whose_phase_is_lost_to_rounding_is_refused(t):
+    with pytest.raises(ValueError, match="too extreme"):
+        sg.GP(K.Cosine(1.0, 1.0)).sample(t)
+
+
+def test_prior_draws_follow_their_times_in_any_order():
+    gp, t = sg.GP(K.Trend(2, 0.1) + K.SHO(1.0, 5.0, 2.0), mean=3.0), np.linspace(0, 9, 30) ** 2
+    assert_allclose(gp.sample(t[::-1], 2, rng=0)[:, ::-1], gp.sample(t, 2, rng=0))
+
+
 def test_draws_are_repeatable_and_have_the_shape_asked_for():
     posterior = GP.condition(T, Y)
     assert_array_equal(posterior.sample(rng=3), posterior.sample(rng=np.random.default_rng(3)))
