@@ -19,7 +19,9 @@ from ..model.statespace import Block, Packed, StateSpace
 
 MOST_STATES = 1000
 
-Tangent = Callable[[Any], float]  # of a leaf with nearby values; its constant term is arbitrary
+Tangent = Callable[
+    [Any], Any
+]  # of a leaf with nearby values, or symbols; its constant term is arbitrary
 Value = TypeVar("Value")
 
 

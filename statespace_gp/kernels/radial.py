@@ -62,10 +62,10 @@ class Radial(Term):
         total = np.trace(weights) + pairs @ (far + near) / 2
         rates = pairs * (far - near) / (2 * _STRETCH * np.maximum(r * r, 1e-300))
         slopes = np.array([rates @ pdist(column[:, None], "sqeuclidean") for column in scaled.T])
+        slopes *= self.sigma**2
 
-        def tangent(leaf: Any) -> float:
-            shrinkage = np.log(np.divide(self.lengthscale, leaf.lengthscale))
-            return float(leaf.sigma**2 * total + self.sigma**2 * np.sum(slopes * shrinkage))
+        def tangent(leaf: Any) -> Any:
+            return leaf.sigma**2 * total - np.sum(np.log(np.array([leaf.lengthscale])) * slopes)
 
         return [tangent]
 

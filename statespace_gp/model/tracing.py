@@ -175,6 +175,16 @@ class Symbol:
         return format(self.value, specification)
 
 
+def gradient(function: Callable[[list[Symbol]], Number], x: Array) -> Array:
+    """The gradient of a scalar function, by running it once on symbols."""
+    recorder = Recorder(x)
+    program = recorder.program(np.empty((0, 0)), function(recorder.inputs))
+    bar = np.zeros(len(program.registers))
+    bar[program.total] = 1.0
+    tape.rewind(program.operations, program.outputs, program.constants, program.registers, bar)
+    return bar[: len(x)]
+
+
 def in_proportion(numbers: Iterable[Number]) -> bool:
     """Whether the numbers keep their ratios, whatever the inputs are."""
     return len({x.origin if isinstance(x, Symbol) else None for x in numbers if x != 0}) <= 1

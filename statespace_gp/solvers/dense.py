@@ -13,10 +13,11 @@ import numpy as np
 from ..core.problem import Array
 from ..inputs import Data
 from ..kernels import Kernel
+from ..model.tracing import gradient
 from .base import LOG_TAU, Evaluator, Family, Points, Process, Signal, Solver, Surprises, by_group
 from .functionals import averaged, differentiated
 
-_BATCH = 2**20  # entries of a covariance matrix that are worked on at once
+_BATCH, _IN_CACHE = 2**20, 2**14  # entries of a covariance matrix: solved for, and built, at once
 _COPIES = 4  # of an n x n matrix that a job may hold
 _DIFFERENCE = 1e-6
 
@@ -45,6 +46,7 @@ class _Factors(NamedTuple):
     root: Array  # R
     residual: Array  # L^-1 (y - B coefficients)
     slack: float
+    process: Process
 
     def projected_inverse(self) -> Array:
         """M, where M'M is K^-1 with B projected out."""
@@ -87,29 +89,47 @@ class Dense(Solver):
         paired: bool = False,
     ) -> Array:
         """Of the components, between each a and each b; or, if `paired`, each a and its own b."""
-
-        def upright(values: Any) -> Any:
-            return values if paired or np.ndim(values) == 0 else values[:, None]
-
-        out = np.zeros(len(a.t) if paired else (len(a.t), len(b.t)))
-        rows = max(len(a.t), 1) if paired else _BATCH // max(len(b.t), 1) + 1
-        for first in range(0, len(a.t), rows):
-            own, block = a.take(slice(first, first + rows)), out[first : first + rows]
-            times = upright(own.t - self.start), upright(own.design.exposure), b.t - self.start
-            for i in parts:
-                part = process.parts[i]
-                if not self.data.axis.inputs:
-                    values = averaged(differentiated(part, *orders), *times, b.design.exposure)
-                elif paired:  # which is only ever each point with itself
-                    values = part.between(own.t[:1], own.t[:1])[0]
-                else:
-                    values = part.between(own.t, b.t)
-                block += values * (upright(self.factor(part, own)) * self.factor(part, b))
-            block += slack * (process.owner in parts and not any(orders))
-            block *= upright(by_group(process.scale, own.design)) * by_group(
-                process.scale, b.design
-            )
+        if paired:
+            return self._block(process, parts, a, b, slack, orders, (...,))
+        out, symmetric = np.empty((len(a.t), len(b.t))), a is b and not any(orders)
+        count = _IN_CACHE // max(len(b.t), 1) + 16
+        for first in range(0, len(a.t), count):
+            rows, columns = slice(first, first + count), slice(first + count if symmetric else None)
+            points = a.take(rows), b.take(columns)
+            out[rows, columns] = self._block(process, parts, *points, slack, orders, (..., None))
+            if symmetric:
+                out[:first, rows] = out[rows, :first].T
         return out
+
+    def _block(
+        self,
+        process: Process,
+        parts: Sequence[int],
+        a: Points,
+        b: Points,
+        slack: float,
+        orders: tuple[int, int],
+        axes: Any,
+    ) -> Array:
+        def upright(values: Any) -> Any:
+            return values[axes] if isinstance(values, np.ndarray) else values
+
+        total = slack * (process.owner in parts and not any(orders))
+        for part in [process.parts[i] for i in parts]:
+            if not self.data.axis.inputs:
+                times = upright(a.t - self.start), upright(a.design.exposure), b.t - self.start
+                values = averaged(differentiated(part, *orders), *times, b.design.exposure)
+            elif None in axes:
+                values = part.between(a.t, b.t)
+            else:  # each point with itself
+                values = part.between(a.t[:1], a.t[:1])[0]
+            if hasattr(part, "column"):
+                values = values * (upright(self.factor(part, a)) * self.factor(part, b))
+            total = total + values
+        if self.data.schema.groups:
+            total = total * upright(by_group(process.scale, a.design))
+            total = total * by_group(process.scale, b.design)
+        return total if None in axes else total + np.zeros(len(a.t))  # type: ignore[return-value]
 
     def _basis(
         self, process: Process, points: Points, signal: Signal, derivative: int = 0
@@ -158,7 +178,7 @@ class Dense(Solver):
         white = _whiten(factor, columns)
         basis, root = np.linalg.qr(white[:, :-1])
         residual = white[:, -1] - basis @ (basis.T @ white[:, -1])
-        return _Factors(factor, white, basis, root, residual, slack)
+        return _Factors(factor, white, basis, root, residual, slack, process)
 
     def _value(self, found: _Factors) -> float:
         pivots = np.abs(np.append(found.factor.diagonal(), found.root.diagonal()))
@@ -189,34 +209,47 @@ class Dense(Solver):
         return value, self._gradient(family, x, found) if differentiate else x
 
     def _gradient(self, family: Family, x: Array, found: _Factors) -> Array:
-        """It is exact in K, and takes K's dependence on x by central differences."""
-        column_slope, slope = found.slopes()
-        weighed = self._weigher(family(list(x))[0], slope, found.slack)
+        """It is exact in K. For times, it takes K's dependence on x by central differences."""
+        (column_slope, slope), several = found.slopes(), bool(self.data.axis.inputs)
+        weighed = self._weigher(found.process, slope, found.slack)
+        for_noise, for_mean = (
+            self._by_groups(slope.diagonal()),
+            self._by_groups(column_slope[:, -1]),
+        )
 
-        def linearised(at: Array) -> float:
+        def linearised(at: Any) -> Any:
             near, extra = family(list(at))
-            noise = np.sum(slope.diagonal() * by_group(near.noise, self.points.design) ** 2)
-            return weighed(near) + noise + np.vdot(column_slope, self._columns(near)) + extra
+            total = weighed(near) + np.dot(near.noise**2, for_noise) + extra
+            if several:
+                return total - np.dot(near.mean, for_mean)
+            return total + np.vdot(column_slope, self._columns(near))
 
+        if several:
+            return gradient(linearised, x)
         steps = np.diag(_DIFFERENCE * np.maximum(1.0, 1e-3 * np.abs(x)))
         return np.array([(linearised(x + h) - linearised(x - h)) / 2 / h.sum() for h in steps])
+
+    def _by_groups(self, values: Array) -> Any:
+        """The sum of the points' values; or, with groups, that of each."""
+        groups, group = self.data.schema.groups, self.points.design.group
+        return np.bincount(group, values, len(groups)) if groups else float(values.sum())  # type: ignore[arg-type]
 
     def _weigher(self, process: Process, slope: Array, slack: float) -> Callable[[Process], Any]:
         """Give sum(slope * the signal's covariance), to first order, for processes near this."""
         own, parts, kernel = self.points, range(len(process.parts)), process.kernel
         if not self.data.axis.inputs:
             return lambda near: np.vdot(slope, self._covariance(near, parts, own, own, slack))
-        pull = np.zeros(1)  # on each point's scale
+        pull = 0.0  # on each group's scale
         if self.data.schema.groups:
             scale = by_group(process.scale, own.design)
-            pull = 2 * (slope * kernel.between(own.t, own.t)) @ scale
+            pull = self._by_groups(2 * (slope * kernel.between(own.t, own.t)) @ scale)
             slope = slope * np.outer(scale, scale)
         tangents = kernel.tangents(own.t, slope)
 
         def weighed(near: Process) -> Any:
             pairs = zip(tangents, near.kernel.leaves(), strict=True)
             change = sum(tangent(leaf) for tangent, leaf in pairs)
-            return change + np.sum(pull * by_group(near.scale, own.design))
+            return change + np.dot(near.scale, pull)
 
         return weighed
 
