@@ -19,9 +19,8 @@ from ..model.statespace import Block, Packed, StateSpace
 
 MOST_STATES = 1000
 
-Tangent = Callable[
-    [Any], Any
-]  # of a leaf with nearby values, or symbols; its constant term is arbitrary
+# Of a leaf with nearby values, which may be symbols. Its constant term is arbitrary.
+Tangent = Callable[[Any], Any]
 Value = TypeVar("Value")
 
 
