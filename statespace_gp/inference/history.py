@@ -76,7 +76,8 @@ class History:
         if (exposure := points.design.exposure) is not None:
             # One that starts as the last ended may seem, by rounding, to start before.
             starts = starts - exposure + 4 * np.spacing(np.abs(starts) + exposure)
-        return bool(self.state.time < math.inf and starts.min(initial=math.inf) >= self.state.time)
+        time = self.state.time
+        return time < math.inf and not np.count_nonzero(starts < time)
 
     def solver_for(self, points: Points) -> Solver:
         """The cheapest solver that can predict at these points."""

@@ -24,11 +24,9 @@ from .dates import (
     with_ticks,
 )
 from .grids import MAX_HORIZON, distinct, integer_step
-from .units import DAY, SECOND, Unit
+from .units import DAY, Unit
 
-_LAST_DAY = np.datetime64("9999-12-31")
-_LAST_SECOND = int(_LAST_DAY.astype("M8[s]").astype(np.int64))
-_LAST_NANOSECOND_DAY = np.datetime64("2262-04-10")
+_END = 2_932_897 * DAY  # of the year 9999, in nanoseconds
 _WORKING_WEEK = np.arange(7) < 5
 _FILLED = 0.8  # the share of a timetable's slots that must hold a time; holidays empty the rest
 _RECENT = 20_000  # times enough to show a timetable
@@ -120,14 +118,20 @@ def _by_frequency(past: Any, count: int) -> Any:
 
 def _by_calendar(past: Any, count: int) -> Any:
     """Find the rule that dates keep to."""
+    day = DAY // TICK[past.unit]
     if past.tz is None:
         ticks = distinct(past.asi8)
+        gaps = ticks[1:] - ticks[:-1]
+        if 0 < (step := gaps.item(gaps.argmin())) == gaps.item(gaps.argmax()) < 28 * day:
+            return _by_elapsed_time(past, count, step)  # as every rule would agree
     else:
         ticks = wall_time(past).view(np.int64)[np.unique(past.asi8, return_index=True)[1]]
-    numbers, time_of_day = np.divmod(ticks, DAY // TICK[past.unit])
+    numbers, time_of_day = np.divmod(ticks, day)
     wall, days = ticks.view(f"M8[{past.unit}]"), numbers.view("M8[D]")
-    alike, span = np.count_nonzero(time_of_day == time_of_day[-1]), numbers[-1] - numbers[0]
-    future = _by_month(days, count) if 1 < len(days) <= 2 * (span // 28 + 2) else None
+    alike = np.count_nonzero(time_of_day == time_of_day[-1])
+    span = numbers.item(-1) - numbers.item(0)
+    sparse = 1 < len(days) <= 2 * (span // 28 + 2)  # no more than two a month
+    future = _by_month(days, count) if sparse else None
     if future is None and alike == len(days) and span:
         future = _by_day(days, count)
     if future is not None:
@@ -142,10 +146,16 @@ def _by_calendar(past: Any, count: int) -> Any:
 
 def _on_days(past: Any, days: NDArray[Any], clock: Any) -> Any:
     """Dates like those of `past`, at one or more local times on each of some days."""
-    if days[-1] > (_LAST_NANOSECOND_DAY if past.unit == "ns" else _LAST_DAY):
+    numbers, day = days.view(np.int64), DAY // TICK[past.unit]
+    _require_room((numbers.item(-1) + 1) * day - 1, past.unit)
+    wall = (numbers[:, None] * day + clock.view(np.int64)).ravel()
+    return localize(wall.view(f"M8[{past.unit}]"), past.tz) if past.tz else with_ticks(past, wall)
+
+
+def _require_room(tick: int, unit: str) -> None:
+    """Raise an OverflowError beyond the year 9999, or what the resolution can hold."""
+    if tick >= min(_END // TICK[unit], 2**63):
         raise OverflowError
-    wall = (days[:, None] + clock).ravel()
-    return localize(wall, past.tz) if past.tz else with_ticks(past, wall.view(np.int64))
 
 
 def _opening_hours(wall: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_]] | None:
@@ -186,8 +196,7 @@ def _skips_weekends(days: NDArray[Any]) -> bool:
 def _by_elapsed_time(past: Any, count: int, step: int | None = None) -> Any:
     ticks, unit = past.asi8, past.unit
     step, last = step or integer_step(ticks), ticks.item(ticks.argmax())
-    if last + count * step > min(_LAST_SECOND * SECOND // TICK[unit], 2**63 - 1):
-        raise OverflowError
+    _require_room(last + count * step, unit)
     return with_ticks(past, last + step * np.arange(1, count + 1))
 
 

@@ -74,5 +74,4 @@ def _meaning(period: float, step: float, gaps: NDArray[np.float64]) -> float | N
 def _skip_weekends(gaps: NDArray[np.float64]) -> bool:
     """Whether about one gap in five is three days long or more, and few are two."""
     days = np.rint(gaps)
-    weekends = np.count_nonzero(days >= 3)
-    return bool(0.1 * len(gaps) < weekends > 2 * np.count_nonzero(days == 2))
+    return bool(np.mean(days >= 3) > max(0.1, 2 * np.mean(days == 2)))

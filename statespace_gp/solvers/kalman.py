@@ -122,7 +122,7 @@ class Kalman(Solver):
             columns, time = model.start.shape[1], self.earlier.time
             *diffuse, last = np.abs(np.diagonal(self.earlier.final)[-columns:])
             value += self.earlier.log_likelihood + np.log(diffuse).sum() + 0.5 * last**2
-        time = self.data.t[-1:].max(initial=time)
+        time = max([time, *self.data.t[-1:].tolist()])
         return State(
             float(value), float(time), lowering.shift(process), final, method >= SQUARE_ROOT
         )
