@@ -205,7 +205,7 @@ class GP(Settings):
             raise ValueError("sample needs a model without groups, such as GP(gp.kernel)")
         count, rng = 1 if size is None else check_count(size, "size"), read_rng(rng)
         axis, labels = read_axis(t, self.time_unit)
-        times = axis.measure(labels).copy()  # contiguous and writable, as the core needs
+        times = axis.measure(labels)
         if axis.dated:
             self.check_periods(axis, times if is_sorted(times) else np.sort(times))
         data = Data(axis if axis.inputs else NUMBERS, times, _NOTHING, _NOTHING)

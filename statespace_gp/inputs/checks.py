@@ -100,6 +100,11 @@ def refuse(bad: NDArray[np.bool_], values: Any, name: str, rule: str) -> None:
         raise ValueError(f"{name} must {rule}, got {values[first]} at position {first}")
 
 
+def check_finite(values: NDArray[Any], name: str) -> None:
+    """Refuse NaN and infinity in a vector."""
+    refuse(~np.isfinite(values), values, name, "be finite")
+
+
 def is_pandas(value: object, *class_names: str) -> bool:
     """Test for any of some pandas classes, without importing pandas."""
     if pandas := sys.modules.get("pandas"):

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .checks import as_floats, refuse
+from .checks import as_floats, check_finite, refuse
 from .data import Data
 from .frames import as_series, split_frame
 from .grids import is_sorted
-from .times import TimeAxis, axis_for, check_finite, read_labels
+from .times import TimeAxis, axis_for, read_labels
 from .units import TimeUnit
 
 _LARGEST_YERR = 1e154  # its square is still finite

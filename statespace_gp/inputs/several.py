@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .checks import as_floats, is_pandas, refuse
+from .checks import as_floats, check_finite, is_pandas
 from .design import Floats
 from .times import Labels, TimeAxis, read_bare
 from .units import TimeUnit
@@ -32,7 +32,7 @@ class InputAxis(TimeAxis):
         checked = []
         for key, column in zip(self.inputs, columns, strict=True):
             checked.append(values := as_floats(column, f"{name}'s column {key}"))
-            refuse(~np.isfinite(values), values, f"{name}'s column {key}", "be finite")
+            check_finite(values, f"{name}'s column {key}")
         return np.column_stack(checked)
 
     def measure(self, labels: Labels) -> Floats:

@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .checks import FLOAT, as_floats, as_vector, check_count, is_missing, is_pandas, refuse
+from .checks import (
+    FLOAT,
+    as_floats,
+    as_vector,
+    check_count,
+    check_finite,
+    is_missing,
+    is_pandas,
+)
 from .grids import MAX_HORIZON, future_numbers, since
 from .units import TimeUnit, read_unit
 
@@ -165,11 +173,6 @@ def as_index(labels: Labels) -> pd.Index[Any]:
     return pd.Index(labels, name=getattr(labels, "name", "t"), copy=True)
 
 
-def check_finite(times: NDArray[Any], name: str) -> None:
-    """Refuse NaN and infinity among numeric times."""
-    refuse(~np.isfinite(times), times, name, "be finite")
-
-
 def holds_dates(dtype: Any) -> bool:
     """Tell whether a numpy or pandas type is one of dates, periods or timedeltas."""
     return dtype.kind in "mM" or is_pandas(dtype, "PeriodDtype")
@@ -179,7 +182,7 @@ def read_labels(t: Any, name: str, axis: TimeAxis | None, copy: bool = True) -> 
     """Give times as an array or Index that suits `axis`. Floats are not checked for NaN."""
     clock = None if axis is None else axis.clock
     if type(t) is np.ndarray and t.dtype is FLOAT and t.ndim == 1 and clock is None:
-        return t.copy() if copy else t
+        return t.copy() if copy or not t.flags.carray else t  # the core takes no other layout
     typed = is_pandas(t, "Index", "Series") and holds_dates(t.dtype)
     if (
         not typed

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from ..core.problem import Array, split
 from ..inputs import check_positive
-from ..inputs.checks import as_floats, refuse
+from ..inputs.checks import as_floats, check_finite
 from ..kernels import Kernel
 from ..model.statespace import assemble
 
@@ -55,7 +55,7 @@ class SteadyState:
     def response(self, freq: Any) -> NDArray[np.complex128]:
         """The transfer function from the record to the estimate, at cycles per time unit."""
         freq = as_floats(freq, "freq")
-        refuse(~np.isfinite(freq), freq, "freq", "be finite")
+        check_finite(freq, "freq")
         closed, identity = self.F - self.gain @ self.H, np.eye(len(self.F))
         states = (np.linalg.solve(1j * math.tau * f * identity - closed, self.gain) for f in freq)
         return np.array([(self.H @ state).item() for state in states], complex)

@@ -16,7 +16,7 @@ from ..core.problem import Array, make_series
 from ..core.product import multiply
 from ..inference.gp import GP
 from ..inputs import Data, Labels, check_choice, check_count, read_data, read_times
-from ..inputs.checks import as_floats, refuse
+from ..inputs.checks import as_floats, check_finite, refuse
 from ..kernels import Kernel, Term
 from ..model.parameters import require_values
 from ..model.statespace import Block, assemble
@@ -114,7 +114,7 @@ class CanonicalExpansion(ABC):
             raise ValueError(
                 f"y must have one value for each of {len(self.t)} times, got {len(values)}"
             )
-        refuse(~np.isfinite(values), values, "y", "be finite")
+        check_finite(values, "y")
         return self._coefficients(values[self._grid.position] - self.mean)
 
     def series(self, coefficients: Any, t: Any = None) -> Array:
@@ -122,7 +122,7 @@ class CanonicalExpansion(ABC):
         values, terms = as_floats(coefficients, "coefficients"), len(self.dispersions)
         if len(values) != terms:
             raise ValueError(f"coefficients must have length {terms}, got {len(values)}")
-        refuse(~np.isfinite(values), values, "coefficients", "be finite")
+        check_finite(values, "coefficients")
         return self.mean + self.functions(t) @ values
 
     def kernel(self, s: Any = None, t: Any = None) -> Array:

@@ -27,11 +27,11 @@ Value = TypeVar("Value")
 class remembered(Generic[Value]):
     """Like `cached_property`, but without a lock, and not passed on to a changed kernel."""
 
-    names: ClassVar[set[str]] = set()
-
     def __init__(self, function: Callable[[Any], Value]) -> None:
         self.function, self.name, self.__doc__ = function, function.__name__, function.__doc__
-        self.names.add(self.name)
+
+    def __set_name__(self, kind: type[Kernel], name: str) -> None:
+        kind._remembered |= {name}
 
     def __get__(self, kernel: Kernel | None, kind: type) -> Value:
         if kernel is None:
@@ -52,6 +52,7 @@ class Kernel(ABC):
     name: str | None = None
     approximate = False  # whether `refined` may change it
     inputs = 0  # how many it has lengthscales for; zero if it has no list of them
+    _remembered: ClassVar[frozenset[str]] = frozenset()
 
     @abstractmethod
     def blocks(self) -> list[Block]:
@@ -230,7 +231,7 @@ class Kernel(ABC):
         other = object.__new__(type(self))
         state = vars(other)
         state.update(vars(self), **attributes)
-        for name in remembered.names & state.keys():
+        for name in state.keys() & self._remembered:
             del state[name]
         return other
 

@@ -89,3 +89,27 @@ def test_a_trend_needs_enough_different_times(solver):
 def test_the_dense_solver_refuses_what_would_not_fit_in_memory():
     with pytest.raises(ValueError, match="GB of memory for 2,000,000 points"):
         sg.GP(KERNEL, noise=0.1, solver="dense").log_likelihood(np.zeros(2_000_000))
+
+
+def test_a_changed_model_forgets_what_the_first_one_worked_out():
+    gp = sg.GP(KERNEL + K.Matern12(1.0, 3.0), noise=0.3)
+    first = gp.log_likelihood(T, Y)
+    gp.condition(T, Y).sample(rng=0)
+    changed = gp.with_values({"matern12.sigma": 2.0, "mean": 1.0})
+    dense = changed.with_options(solver="dense")
+    assert changed.log_likelihood(T, Y) == pytest.approx(dense.log_likelihood(T, Y), rel=1e-12)
+    assert gp.log_likelihood(T, Y) == first
+
+
+def test_borrowed_times_are_left_alone_whatever_their_layout():
+    gp, table = sg.GP(KERNEL + K.Drifting("x0", 0.1), noise=0.3), np.column_stack([T, Y])
+    table.setflags(write=False)
+    assert gp.log_likelihood(*table.T, X=T**2) == gp.log_likelihood(T, Y, X=T**2)
+    assert T.flags.writeable
+
+
+def test_unseeded_draws_differ_and_a_bad_seed_is_named():
+    gp = sg.GP(KERNEL)
+    assert (gp.sample(T) != gp.sample(T)).all()
+    with pytest.raises(TypeError, match="rng must be a seed"):
+        gp.sample(T, rng="seven")

@@ -160,3 +160,9 @@ def test_chance_gaps_make_no_timetable(freq, seed):
     times = dates(freq, "2024-03-26", tz="Europe/Paris")
     kept = np.append(np.random.default_rng(seed).random(59) < 0.85, True)
     assert list(future(times[:60][kept], 10)) == list(times[60:])
+
+
+@pytest.mark.parametrize(("freq", "count"), [("365D", 3), ("D", 1), ("MS", 1), ("BME", 1)])
+def test_a_frequency_is_followed_forwards_whatever_the_dates_suggest(freq, count):
+    whole = pd.date_range("2021-01-01", periods=count + 5, freq=freq)
+    assert list(future(whole[:count][::-1], 5)) == list(whole[count:])

@@ -30,3 +30,14 @@ def test_every_vector_gives_a_stationary_carma(x):
     values, _ = coordinates.values(x)
     assert (np.roots([1.0, *list(values.values())[:-1]]).real < 0).all()
     assert_allclose(coordinates.vector(values), x, atol=1e-6)
+
+
+def test_slopes_equal_finite_differences():
+    kernel = K.CARMA(3, 1) + K.Matern12(Param(bounds=(0.1, 9.0)), Param(bounds=(None, 4.0)))
+    coordinates = Coordinates(kernel.parameters())
+    x = np.random.default_rng(0).normal(size=len(coordinates.names))
+    above, below = (
+        np.array([list(coordinates.values(x + h)[0].values()) for h in step * np.eye(len(x))])
+        for step in (1e-6, -1e-6)
+    )
+    assert_allclose(coordinates.slopes(x), (above - below) / 2e-6, rtol=1e-6, atol=1e-8)
