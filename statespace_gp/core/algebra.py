@@ -39,6 +39,14 @@ def unfold(upper: Matrix, out: Matrix) -> None:
 
 
 @inlined
+def symmetrise(matrix: Matrix, scale: float) -> None:
+    """matrix = scale (matrix + matrix'), in as many columns as it has rows."""
+    for i in range(matrix.rows):
+        for j in range(i, matrix.rows):
+            matrix[i, j] = matrix[j, i] = scale * (matrix[i, j] + matrix[j, i])
+
+
+@inlined
 def copy_upper(upper: Matrix, out: Matrix) -> None:
     for i in range(upper.rows):
         for j in range(i, upper.cols):

@@ -8,10 +8,10 @@ from .adjoint import retreat
 from .algebra import ROUNDING, add, dot, product, unfold
 from .covariance_form import Pass, filter_chunk
 from .feed import Chunk, Feed, in_lanes, make_tally, settle, unload
-from .jit import loop
-from .matrix import Matrix, empty, reshape, wide, zeros
+from .jit import inlined, loop
+from .matrix import Matrix, empty, reshape, view, wide, zeros
 from .plan import MOST_LOSS, Plan, chunk_length, forget
-from .problem import split
+from .problem import MODE, Model, split
 from .stretches import pull_back
 
 
@@ -81,6 +81,15 @@ def _cancellation(state: Matrix, adjoint: Matrix, weights: Matrix, width: int) -
     return total
 
 
+@inlined
+def _sensitivity(model: Model) -> float:
+    diffusion, total = split(view(model.values))[1], 1.0
+    for block in range(model.spacing.size):
+        if model.spacing[block] <= MODE:
+            total += diffusion[model.edges[block], model.edges[block]]
+    return total
+
+
 @loop
 def backward(
     feed: Feed,
@@ -93,6 +102,8 @@ def backward(
 ) -> bool:
     """Fill the gradient or, given readouts, `out`; say whether the result can be trusted."""
     model, chunk, width = feed.model, feed.chunk, plan.width
+    if readouts.rows == 0 and not found.loss * _sensitivity(model) < MOST_LOSS:
+        return False
     checkpoints, history, work = found.checkpoints, found.history, found.spare
     d, columns = model.start.shape
     size, coupling = d + columns, 0.0 if readouts.rows else 1.0

@@ -6,14 +6,14 @@ The forward pass leaves a checkpoint at the start of each chunk, for `covariance
 import math
 from typing import NamedTuple
 
-from .algebra import add, add_diagonal, add_product, dot, product
+from .algebra import add_diagonal, add_product, dot, product
 from .feed import Feed, in_lanes, load
 from .filter import Totals, advance
 from .jit import loop
 from .matrix import Matrix, empty, reshape, view, wide, zeros
 from .plan import MOST_LOSS, Plan, chunk_length, forget
-from .problem import split
-from .stretches import REFERENCE, join
+from .problem import has_modes, split
+from .stretches import guess_start, join
 
 
 class Pass(NamedTuple):
@@ -58,7 +58,8 @@ def _take_root(state: Matrix, bulk: Matrix, targets: int, n: int, root: Matrix) 
 
 @loop
 def _join_all(
-    initial: Matrix,
+    guess: Matrix,
+    modal: bool,
     lanes: Matrix,
     sums: Matrix,
     starts: Matrix,
@@ -70,7 +71,7 @@ def _join_all(
 
     Return what the log determinant gains, and the loss. `starts` receives the true ones.
     """
-    d, width, size = initial.rows, links.rows, initial.rows + bulk.cols
+    d, width, size = guess.rows, links.rows, guess.rows + bulk.cols
     full = d + sums.rows
     state, stretch, rest = (
         spare[:size, :size],
@@ -84,9 +85,10 @@ def _join_all(
             state[:, :] = stretch
         else:
             starts[:, j::width], link = state, reshape(links[j, :], d, full)
-            log_determinant += join(state, stretch, initial, link, rest)
+            log_determinant += join(state, stretch, guess, link, rest)
             for i in range(d):
-                loss = max(loss, 0.01 * initial[i, i] * abs(link[i, size + i]))
+                scale = max(10.0 * abs(guess[i, i]), 0.1 * modal * abs(starts[i, i * width + j]))
+                loss = max(loss, scale * abs(link[i, size + i]))
         for c in range(size - d):
             bulk[c] += max(-sums[c, c * width + j], -stretch[d + c, d + c])
     return log_determinant, loss
@@ -120,8 +122,10 @@ def forward(feed: Feed, plan: Plan, final: Matrix) -> Pass:
         add_product(
             sums[:columns, : columns * width : width], -1.0, earlier[d:, d:].T, earlier[d:, d:]
         )
+    guess = zeros(feed.pool, d, d)
+    guess_start(model, guess)
     for j in range(1, width):
-        add(lanes[:, j : d * width : width], REFERENCE, initial)
+        lanes[:, j : d * width : width] = guess
         add_diagonal(lanes[:, size * width + j :: width], 1.0)
 
     log_determinant = widest = sharpest = 0.0
@@ -145,7 +149,7 @@ def forward(feed: Feed, plan: Plan, final: Matrix) -> Pass:
         live = max(columns, (used + width - 1) // width)
 
     starts = reshape(checkpoints[0, :], d, size * width)
-    gained, loss = _join_all(initial, lanes, sums, starts, links, bulk, spare)
+    gained, loss = _join_all(guess, has_modes(model), lanes, sums, starts, links, bulk, spare)
     final[:d, :] = spare
     cancelled = _take_root(spare[d:, d:], bulk, feed.series.targets, n, final[d:, d:])
     loss = max(max(loss, widest * sharpest), cancelled)

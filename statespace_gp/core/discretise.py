@@ -12,12 +12,12 @@ Everything here is in lanes, and works on a *tile* of columns at a time.
 import math
 from functools import partial
 
-from .algebra import add, add_block_product, add_diagonal, add_upper_product, dot
+from .algebra import add, add_block_product, add_diagonal, add_upper_product, block_product, dot
 from .expansion import Expansion
 from .jit import MOST_UNROLLED, inlined, loop, unrolled
 from .lanes import largest
 from .matrix import Matrix, local, packed, reshape, view
-from .problem import Model
+from .problem import MODE, Model, split
 
 TILE = 4  # columns that are halved equally often, and whose sums hide each other's latency
 
@@ -119,23 +119,39 @@ def _undo_doublings(pair: Matrix, bar: Matrix, doublings: int, spare: Matrix) ->
 
 
 @partial(unrolled, most=MOST_UNROLLED)
-def _finish_brief(size: int, doublings: int, damped: float, tile: Matrix, spare: Matrix) -> None:
-    """Double E, and replace it by the pair."""
+def _finish_brief(
+    size: int, doublings: int, damped: float, initial: Matrix, tile: Matrix, spare: Matrix
+) -> None:
+    """Double E, and replace it by the pair. `initial` is P0, or has no rows if that is I."""
     E, Q = local(spare[0, :], size, size), local(spare[2, :], size, size)
+    moved = local(spare[1, :], size, size)
     for g in range(tile.cols):
         pair = reshape(tile[:, g], 2 * size, size)
         E[:, :] = pair
         for _ in range(doublings):
             _double(E, spare[1, :])
+        if initial.rows:
+            Q[:, :] = initial
+            block_product(moved, E, Q)
+        else:
+            moved[:, :] = E
         for i in range(size):
             for j in range(size):
-                Q[i, j] = E[i, j] + E[j, i]
-        add_upper_product(Q, E, E.T)
+                Q[i, j] = moved[i, j] + moved[j, i]
+        add_upper_product(Q, moved, E.T)
         for i in range(size):
             for j in range(i, size):
                 pair[size + i, j] = pair[size + j, i] = -damped * Q[i, j]
         add_diagonal(E, 1.0)
         pair[:size, :] = E
+
+
+@inlined
+def _mode_covariance(model: Model, block: int) -> Matrix:
+    """A block's P0 if it is a mode, and otherwise a matrix with no rows."""
+    start = model.edges[block]
+    stop = model.edges[block + 1] if model.spacing[block] <= MODE else start
+    return split(view(model.values))[2][start:stop, start:stop]
 
 
 @loop
@@ -146,12 +162,13 @@ def discretise(model: Model, expansion: Expansion, steps: Matrix, table: Matrix)
         size = model.edges[b + 1] - model.edges[b]
         for_E, for_Q = _own(expansion.coefficients, expansion, b, first, size * size)
         E_twins, Q_twins = expansion.twins[:, first:], expansion.twins[:, first + size * size :]
+        initial = _mode_covariance(model, b)
         for g in range(0, steps.cols, TILE):
             tile = packed(table)[first:, g : g + TILE]
             doublings, factor = _halve(steps[g:], expansion.reach[b])
             _sum_series(for_E, E_twins, steps[g:], factor, tile)
             if for_Q.rows == 0:
-                _finish_brief(size, doublings, expansion.damped[b], tile, spare)
+                _finish_brief(size, doublings, expansion.damped[b], initial, tile, spare)
                 continue
             _sum_series(for_Q, Q_twins, steps[g:], factor, tile[size * size :, :])
             for column in range(TILE):
@@ -168,6 +185,22 @@ def _undo_brief_noise(size: int, damped: float, pair: Matrix, bar: Matrix, A_bar
     A, Q_bar = reshape(pair, size, size), reshape(bar[size * size :], size, size)
     A_bar[:, :] = reshape(bar, size, size)
     add_block_product(A_bar, -2.0 * damped, Q_bar, A)
+
+
+@unrolled
+def _undo_mode_noise(
+    size: int, initial: Matrix, table: Matrix, slope: Matrix, out: Matrix, spare: Matrix
+) -> None:
+    """Move the gradient for Q = P0 - A P0 A' to that for A, and to `out`, that for P0."""
+    P, moved = local(spare[0, :], size, size), local(spare[1, :], size, size)
+    P[:, :], P_bar = initial, reshape(out, size, size)
+    for g in range(table.cols):
+        A, bar = reshape(table[:, g], size, size), reshape(slope[:, g], 2 * size, size)
+        block_product(moved, bar[size:, :], A)
+        add_block_product(bar[:size, :], -2.0, moved, P)
+        add_block_product(bar[size:, :], -1.0, A.T, moved)
+        add(P_bar, 1.0, bar[size:, :])
+        bar[size:, :] = 0.0
 
 
 @unrolled
@@ -208,7 +241,8 @@ def discretise_adjoint(
 ) -> None:
     """Add to `out` the gradient for the coefficients, given `slope`, that for the table.
 
-    The table and `slope` are destroyed. A scaled block has one gradient, in its first entry.
+    The table and `slope` are destroyed. A scaled block has one gradient, in its first entry. A
+    mode has that for P0 in the place of Q's first term.
     """
     spare, steps, table, slope = (
         packed(expansion.spare),
@@ -224,8 +258,11 @@ def discretise_adjoint(
         for_E, for_Q = _own(expansion.coefficients, expansion, b, first, count)
         E_out, Q_out = _own(out, expansion, b, first, count)
         E_twins, Q_twins = expansion.twins[:, first:], expansion.twins[:, first + count :]
+        own, initial = (table[first:, : steps.cols], slope[first:, :]), _mode_covariance(model, b)
+        if initial.rows:
+            _undo_mode_noise(size, initial, *own, out[0, first + count :], spare)
         if scaled:
-            F, own = view(model.values)[start:, start:], (table[first:, :], slope[first:, :])
+            F = view(model.values)[start:, start:]
             E_out[0, 0] += _scaling_gradient(size, F, expansion.damped[b], steps, *own, spare)
         for g in range(0, 0 if scaled else steps.cols, TILE):
             tile, bars = table[first:, g : g + TILE], slope[first:, g : g + TILE]

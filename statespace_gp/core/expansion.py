@@ -6,10 +6,10 @@ For a step dt no longer than the block's *reach* h, E = A - I and Q are power se
 
 A discrete block's series stop at the first term, and its reach is its step.
 
-A *brief* block is balanced, and takes Q = -(E + E' + E E') in place of a series. That errs by a
-rounding of E, which is less than the covariance form of the filter does itself. It has a longer
-reach, and its series is then shortened by Chebyshev economisation: on 0 <= x <= 1, x^k is within
-2 / 4^k of a polynomial of lower degree.
+A *brief* block is balanced or a mode, and takes Q = -(E P0 + P0 E' + E P0 E') in place of a series.
+That errs by a rounding of E, which is less than the covariance form of the filter does itself. It
+has a longer reach, and its series is then shortened by Chebyshev economisation: on 0 <= x <= 1,
+x^k is within 2 / 4^k of a polynomial of lower degree.
 """
 
 import math
@@ -17,12 +17,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .algebra import ROUNDING, add, add_block_product, add_diagonal, block_product, product
+from .algebra import (
+    ROUNDING,
+    add,
+    add_block_product,
+    add_diagonal,
+    block_product,
+    product,
+    symmetrise,
+)
 from .jit import inlined, loop, unrolled
 from .lanes import WIDTH, lane_sum
 from .matrix import Matrix, empty, local, reshape, view, wide
 from .pool import Pool
-from .problem import INDEFINITE, SCALED, Array, Model, split
+from .problem import INDEFINITE, MODE, SCALED, SCALED_MODE, Array, Model, split
 
 _RADIUS, _BRIEF_RADIUS = 0.5, 2.0  # the reach, in units of the block's fastest time scale
 _MOST_TERMS = 48
@@ -106,14 +114,6 @@ def _is_covariance(matrix: Matrix, slack: float, spare: Matrix) -> bool:
     return True
 
 
-@inlined
-def _symmetrise(matrix: Matrix) -> None:
-    """matrix += matrix'"""
-    for i in range(matrix.rows):
-        for j in range(i, matrix.rows):
-            matrix[i, j] = matrix[j, i] = matrix[i, j] + matrix[j, i]
-
-
 @unrolled
 def _taylor(
     size: int, F: Matrix, first: Matrix, reach: float, noise: bool, out: Matrix, spare: Matrix
@@ -135,7 +135,7 @@ def _taylor(
             return max(k, 1)
         block_product(term, F[:size, :size], reshape(out[k, :], size, size))
         if noise:
-            _symmetrise(term)
+            symmetrise(term, 1.0)
     return out.rows
 
 
@@ -183,22 +183,23 @@ def expand(pool: Pool, model: Model, longest: float, exact: bool) -> Expansion:
         states = slice(model.edges[b], model.edges[b + 1])
         F, W = drift[states, states], diffusion[states, states]
         (rate, damping), count = _rates(F, spare[0, :]), F.rows**2
-        brief = model.spacing[b] < 0.0 and not (exact or 0.0 < damping < _LEAST_DAMPING * rate)
+        mark, delicate = model.spacing[b], exact or 0.0 < damping < _LEAST_DAMPING * rate
+        brief = mark <= MODE or (mark < 0.0 and not delicate)
         reach[b] = min(longest if longest else 1.0, (_BRIEF_RADIUS if brief else _RADIUS) / rate)
-        if model.spacing[b] > 0.0:
-            reach[b] = model.spacing[b]
+        if mark > 0.0:
+            reach[b] = mark
         elif not rate * min(longest, 1.0 / damping) < _MOST_TURNS:
             reach[b] = math.nan
-        if not (
-            _is_covariance(W, 1e-14 * _norm(F) * (model.spacing[b] < 0.0), spare[0, :])
+        if mark > MODE and not (
+            _is_covariance(W, 1e-14 * _norm(F) * (mark < 0.0), spare[0, :])
             and _is_covariance(initial[states, states], 0.0, spare[0, :])
         ):
             reach[b] = math.nan
         damped[b], terms[1, b], lengths[1, b] = damping > 0.0, 0.0, 0.0
-        scaled[b] = brief and model.spacing[b] == SCALED and rate > 0.0
+        scaled[b] = brief and mark in (SCALED, SCALED_MODE) and rate > 0.0
         for half in range(1 if brief else 2):
             own = slice(first + half * count, first + (half + 1) * count)
-            series = taylor[: 1 if model.spacing[b] > 0.0 else _MOST_TERMS, own]
+            series = taylor[: 1 if mark > 0.0 else _MOST_TERMS, own]
             length = _taylor(F.rows, F, W if half else F, reach[b], half == 1, series, spare)
             coefficients[:length, own] = series
             _find_twins(F.rows, series[:length, :], spare, twins[:, own])
@@ -234,7 +235,7 @@ def _taylor_adjoint(
             bar[0, i] = scale * (bar[0, i] + slope[k, i])
         if k > 0:
             if noise:
-                _symmetrise(bar)
+                symmetrise(bar, 1.0)
             add_block_product(total, 1.0, bar, reshape(series[k - 1, :], size, size).T)
             later[:, :] = bar
             block_product(bar, F[:size, :size].T, later)
@@ -257,7 +258,7 @@ def _economise_adjoint(lanes: Matrix, slope: Matrix) -> None:
 def expand_adjoint(model: Model, expansion: Expansion, lanes: Matrix, gradient: Matrix) -> None:
     """Add to the model's gradient what follows from that for the coefficients, which are spent."""
     drift, spare = split(view(model.values))[0], expansion.work
-    drift_bar, diffusion_bar = split(gradient)[:2]
+    drift_bar, diffusion_bar, initial_bar = split(gradient)[:3]
     first = 0
     for b in range(model.spacing.size):
         states = slice(model.edges[b], model.edges[b + 1])
@@ -267,6 +268,9 @@ def expand_adjoint(model: Model, expansion: Expansion, lanes: Matrix, gradient: 
             diffusion_bar[states, states],
         )
         count = F.rows**2
+        for entry in range(count if model.spacing[b] <= MODE else 0):
+            row, column = states.start + entry // F.rows, states.start + entry % F.rows
+            initial_bar[row, column] += lane_sum(lanes[0, first + count + entry])
         if expansion.scaled[b]:
             _add_scaling(F_bar, lane_sum(lanes[0, first]), F)
         else:

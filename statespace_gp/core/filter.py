@@ -56,7 +56,7 @@ def innovate(layout: Layout, chunk: Chunk, k: int, state: Matrix, w: Matrix) -> 
     spread = -0.0
     for index in range(layout.loaded):
         i, h = loaded_state(layout, index), chunk.loading[index, k]
-        spread += h * h * state[i, i]
+        spread += h * h * max(state[i, i], 0.0 - state[i, i])  # a mode's may be negative
         add_row(w, h, state, i)
     variance = chunk.noise[k]
     for index in range(layout.loaded):

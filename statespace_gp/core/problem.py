@@ -7,6 +7,12 @@ F and W are block diagonal. The filter runs on several *columns* at once, which 
 covariance and differ in their data and starting means. The last `targets` columns are series to
 explain. Each one before them is the effect of an unknown coefficient with a flat prior (the
 start of a trend, or a regressor), which is integrated out.
+
+A *mode* is a block for one term in the partial fractions of a stationary covariance. It has
+Q = P0 - A P0 A', and neither need be positive. The covariance form still gives the likelihood and
+the estimates of the modes' sum, but their states are no process: they cannot be sampled, or have a
+square root. It needs no W, so the entries of that hold its *sensitivity*: how much an error in
+its gradient is magnified on the way to the parameters.
 """
 
 from typing import Any, NamedTuple
@@ -15,12 +21,13 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from .jit import lean_entry
+from .jit import inlined, lean_entry
 
 Array = NDArray[Any]
 
 BALANCED = -1.0  # marks a block whose W is -(F + F') whatever F is, so that they share a gradient
 SCALED = -2.0  # marks a balanced block whose F can only be rescaled, so needs no other gradient
+MODE, SCALED_MODE = -3.0, -4.0  # mark a mode, and one whose F can only be rescaled
 INDEFINITE = 1e-7  # W or P0 is refused if an eigenvalue is below minus this share of its norm
 UNUSED = np.empty((0, 0))
 
@@ -55,6 +62,14 @@ def split(values: Array) -> tuple[Array, Array, Array, Array, Array, Array]:
     dynamics, groups = values[: 3 * d, :d], values[3 * d :, :]
     drift, diffusion, initial = dynamics[:d, :], dynamics[d : 2 * d, :], dynamics[2 * d :, :]
     return drift, diffusion, initial, groups[:, :d], groups[:, d], groups[:, d + 1]
+
+
+@inlined
+def has_modes(model: Model) -> bool:
+    found = False
+    for block in range(model.spacing.size):
+        found |= model.spacing[block] <= MODE
+    return found
 
 
 @lean_entry

@@ -11,7 +11,7 @@ from .lanes import WIDTH
 from .matrix import Matrix, empty, view, zeros
 from .plan import MOST_LOSS, make_plan
 from .pool import Pool, make_pool, release
-from .problem import Array, Model, Series
+from .problem import Array, Model, Series, has_modes
 
 # The methods: the covariance form, and then the square-root form, each in lanes and then without.
 LANES, SEQUENTIAL, SQUARE_ROOT, SEQUENTIAL_ROOT = range(4)
@@ -88,7 +88,7 @@ def run(
     Parameters
     ----------
     method
-        The first one to try.
+        The first one to try. A model with modes gets no other: its blocks unsplit are as fast.
     gradient : shaped like `model.values`, or empty
         Receives the gradient of the log-likelihood.
     readouts : (r, states), or empty
@@ -119,6 +119,6 @@ def run(
             method = SEQUENTIAL_ROOT
         deviance, singular = _attempt(pool, model, series, method, *outputs)
         release(pool)
-        if method == SEQUENTIAL_ROOT or math.isfinite(deviance):
+        if method == SEQUENTIAL_ROOT or math.isfinite(deviance) or has_modes(model):
             return deviance, method, singular
         method += 1

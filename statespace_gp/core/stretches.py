@@ -11,22 +11,32 @@ The true start N(m, P) differs by a shift m and an extra covariance D = P - C, w
 positive. Both integrate out in closed form, in O(d^3) for the whole stretch.
 """
 
-from .algebra import add, add_diagonal, add_product, product, solve, unfold
-from .jit import loop
-from .matrix import Matrix
+from .algebra import add, add_diagonal, add_product, product, solve, symmetrise, unfold
+from .jit import inlined, loop
+from .matrix import Matrix, view
+from .problem import MODE, Model, split
 
 # C / P0. Where the data pin a state down, a larger C cancels against D. With a smaller one, the
 # first points of a stretch would be too surprising if they have little noise.
-REFERENCE = 2.0**-10
+_REFERENCE = 2.0**-10
+
+
+@inlined
+def guess_start(model: Model, guess: Matrix) -> None:
+    """Fill in C, which is zero so far. Modes add up to a covariance only if they keep their P0."""
+    initial = split(view(model.values))[2]
+    for block in range(model.spacing.size):
+        own = slice(model.edges[block], model.edges[block + 1])
+        add(guess[own, :], 1.0 if model.spacing[block] <= MODE else _REFERENCE, initial[own, :])
 
 
 @loop
-def join(state: Matrix, stretch: Matrix, initial: Matrix, link: Matrix, spare: Matrix) -> float:
+def join(state: Matrix, stretch: Matrix, guess: Matrix, link: Matrix, spare: Matrix) -> float:
     """Move `state` to the end of the stretch; return what the log determinant gains.
 
     `link` receives [T', e, -J] for the true start.
     """
-    d, size = initial.rows, state.rows
+    d, size = guess.rows, state.rows
     columns, start = slice(d, size), slice(size, size + d)
     unfold(stretch, stretch)
     unfold(state, state)
@@ -34,7 +44,7 @@ def join(state: Matrix, stretch: Matrix, initial: Matrix, link: Matrix, spare: M
     add_product(stretch[columns, :], 1.0, state[columns, :d], stretch[start, :])
 
     extra, system = state[:d, :d], spare[:d, : d + link.cols]
-    add(extra, -REFERENCE, initial)
+    add(extra, -1.0, guess)
     system[:, :d], system[:, d:] = 0.0, stretch[start, :]
     add_product(system[:, :d], -1.0, stretch[start, start], extra)
     add_diagonal(system, 1.0)
@@ -46,6 +56,8 @@ def join(state: Matrix, stretch: Matrix, initial: Matrix, link: Matrix, spare: M
     state[:d, :] = 0.0
     add(state, 1.0, stretch)
     add_product(state, 1.0, stretch[:size, start], correction)
+    # The solve's errors lie along what the data hardly see. Mirroring one triangle would move them.
+    symmetrise(state[:d, :], 0.5)
     return log_determinant
 
 
@@ -62,4 +74,4 @@ def pull_back(
     adjoint[:, :d], adjoint[:, d:] = link[:, size:], moved[:, d:]
     add_product(adjoint[:, :d], 1.0, moved[:, :d], transition.T)
     add_product(adjoint[:, :d], coupling, moved[:, d:], score.T)
-    unfold(adjoint, adjoint)
+    symmetrise(adjoint, 0.5)

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from .jit import lean_entry
 from .problem import Array
+from .roots import find_roots
 
-ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, EXP, LOG, IS_LESS, IS_NOT_LESS = range(9)
+ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, EXP, LOG, IS_LESS, IS_NOT_LESS, ROOTS = range(10)
 
 
 class Program(NamedTuple):
@@ -46,6 +47,9 @@ def play(
             a = math.exp(a)
         elif code == LOG:
             a = math.log(a)
+        elif code == ROOTS:  # of the registers from the left one up to the result; no gradient
+            find_roots(r, np.intp(operations[i, 2]), np.intp(operations[i, 1]))
+            continue
         elif (a < b) != (code == IS_LESS):
             return False
         r[operations[i, 1]] = a

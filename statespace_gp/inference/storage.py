@@ -20,8 +20,8 @@ import numpy as np
 
 from ..inputs import Data
 from ..inputs.files import replacing
+from ..kernels.approximate.approximant import Approximant
 from ..kernels.approximate.kernel import Approximate
-from ..kernels.approximate.search import Approximant
 from .encoding import UnknownClassError, decode, encode
 from .fit import Fit
 from .gp import GP

@@ -58,6 +58,10 @@ class Kernel(ABC):
     def blocks(self) -> list[Block]:
         """The state-space form, which the Kalman solver uses."""
 
+    def modes(self, least: int) -> list[Block] | None:
+        """A term's `blocks`, with one of `least` states or more split into modes, if it can be."""
+        return None
+
     @abstractmethod
     def covariance(self, lag: Array) -> Array:
         """The closed form at lags that are not negative, which the dense solver uses."""

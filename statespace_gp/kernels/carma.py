@@ -12,6 +12,7 @@ from ..model.parameters import AMPLITUDE, Kind
 from ..model.scales import Scales
 from ..model.statespace import Block
 from ..model.tracing import Number
+from .modes import rational_modes
 from .term import Term, parameter
 
 
@@ -99,6 +100,12 @@ class CARMA(Term):
         for coefficient in reversed([1.0, *self.ma]):
             loading = loading @ np.array(block.drift) + coefficient * first
         return [block._replace(loading=loading * (self.sigma / (loading @ loading) ** 0.5))]
+
+    def modes(self, least: int) -> list[Block] | None:
+        if len(self.ar) < least:
+            return None
+        routh(self.ar)  # which refuses unstable poles
+        return rational_modes(self.ar, self.ma, self.sigma)
 
     def covariance(self, lag: Array) -> Array:
         """The sum of the residues of exp(s lag) b(s) b(-s) / (a(s) a(-s)) at the roots of a."""

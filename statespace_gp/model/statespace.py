@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.problem import BALANCED, INDEFINITE, SCALED, Array, Model, split
+from ..core.problem import BALANCED, INDEFINITE, MODE, SCALED, SCALED_MODE, Array, Model, split
 from .tracing import Number, in_proportion
 
 
@@ -67,10 +67,31 @@ class Block(NamedTuple):
         (F1, W1, P1), (F2, W2, P2) = self.matrices(), other.matrices()
         drift = np.kron(F1, np.eye(len(F2))) + np.kron(np.eye(len(F1)), F2)
         loading = np.kron(self.loading, other.loading)
+        if sensitivities := [block.diffusion for block in (self, other) if type(block) is Mode]:
+            return Mode(drift, loading, sum(sensitivities), np.kron(P1, P2))
         if self.diffusion is None and other.diffusion is None:
             return Block(drift, loading)
         diffusion = np.kron(W1, P2) + np.kron(P1, W2)
         return Block(drift, loading, diffusion, np.kron(P1, P2), 0, self.spacing or other.spacing)
+
+
+class Mode(Block):
+    """A term h' exp(F tau) P h of a covariance, whose own P may be indefinite.
+
+    Its `diffusion` is one number, its sensitivity. `core.problem` says what modes can serve for.
+    """
+
+    __slots__ = ()
+
+    @classmethod
+    def of(
+        cls, pole: Sequence[Number], weight: Sequence[Number], sd: Number, sensitivity: Number = 0.0
+    ) -> "Mode":
+        """sd^2 Re(weight exp(pole tau)). Each complex number is its real and imaginary parts."""
+        (real, imag), (a, b) = pole, weight
+        if imag == 0:
+            return cls([[real]], [sd], sensitivity, [[a]])
+        return cls([[real, -imag], [imag, real]], [sd, 0.0], sensitivity, [[a, b], [b, -a]])
 
 
 class StateSpace(NamedTuple):
@@ -124,17 +145,14 @@ class Packed:
         marks = []
         for block, size in zip(blocks, sizes, strict=True):
             first, stop = stop, stop + size
-            if block.diffusion is not None:
-                _, W, P, *_ = split(values)
-                W[first:stop, first:stop], P[first:stop, first:stop] = (
-                    block.diffusion,
-                    block.initial,
-                )
-                marks.append(block.spacing)
-            elif dtype is object and in_proportion(values[first:stop, first:stop].flat):
-                marks.append(SCALED)
+            scaled = dtype is object and in_proportion(values[first:stop, first:stop].flat)
+            if block.diffusion is None:
+                marks.append(SCALED if scaled else BALANCED)
             else:
-                marks.append(BALANCED)
+                values[d + first : d + stop, first:stop] = block.diffusion
+                values[2 * d + first : 2 * d + stop, first:stop] = block.initial
+                mode = SCALED_MODE if scaled else MODE
+                marks.append(mode if type(block) is Mode else block.spacing)
             if block.diffuse:
                 self.growth += [(values[d + first + i, first + i], 2 * i + 1) for i in range(size)]
                 if block.diffuse > self.order:

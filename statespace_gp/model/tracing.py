@@ -8,13 +8,14 @@ holds only where its comparisons come out as they did when it was recorded.
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..core import tape
 from ..core.problem import Array
+from ..core.roots import find_roots
 
 Number = Any  # a float or a Symbol
 
@@ -183,6 +184,21 @@ def gradient(function: Callable[[list[Symbol]], Number], x: Array) -> Array:
     bar[program.total] = 1.0
     tape.rewind(program.operations, program.outputs, program.constants, program.registers, bar)
     return bar[: len(x)]
+
+
+def roots(coefficients: Sequence[Number]) -> list[tuple[Number, Number]]:
+    """The parts of each root, as from `core.roots`. To a gradient they are constants."""
+    p, symbols = len(coefficients), [c for c in coefficients if isinstance(c, Symbol)]
+    numbers = np.array([getattr(c, "value", c) for c in coefficients] + [0.0] * 2 * p)
+    find_roots(numbers, 0, p)
+    parts = numbers[p:].tolist()
+    if symbols:
+        recorder = symbols[0].recorder
+        zero, *given = map(recorder.symbol, [0.0, *coefficients])
+        first, *_ = [recorder.apply(tape.ADD, c, zero).index for c in given]  # adjacent copies
+        parts = [recorder.symbol(part) for part in parts]
+        recorder.operations.append((tape.ROOTS, first + p, first, first))
+    return list(zip(parts[::2], parts[1::2], strict=True))
 
 
 def in_proportion(numbers: Iterable[Number]) -> bool:

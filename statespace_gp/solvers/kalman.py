@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -104,7 +105,13 @@ class Kalman(Solver):
         return lowering, lowering.model(process), series
 
     def log_likelihood(self, process: Process) -> float:
-        return self._run(*self.lower(process))[0]
+        lowering, series = self._prepare()
+        if lowering.weighted:
+            series = series._replace(weights=lowering.weights(process))
+        if modal := lowering.split(process):
+            with suppress(ValueError):
+                return self._run(lowering, lowering.model(modal), series)[0]
+        return self._run(lowering, lowering.model(process), series)[0]
 
     def evaluator(self, family: Family) -> Evaluator:
         return Replay(*self._prepare(), family)
@@ -182,9 +189,17 @@ class Kalman(Solver):
                     found[:, :, own] = self.predict(process, points.take(own), signals)
                 return found[0], found[1]
         lowering = self._lowering(process, points, signals)
-        model, series = lowering.model(process), lowering.series(lowering.weights(process))
-        mean, variance = self._smooth(process, lowering, model, series, signals, derivative)
-        return mean[..., 0].T, variance.T
+        series = lowering.series(lowering.weights(process))
+
+        def smooth(form: Process) -> tuple[Array, Array]:
+            model = lowering.model(form)
+            mean, variance = self._smooth(form, lowering, model, series, signals, derivative)
+            return mean[..., 0].T, variance.T
+
+        if modal := not derivative and lowering.split(process):
+            with suppress(ValueError):
+                return smooth(modal)
+        return smooth(process)
 
     def sample(
         self, process: Process, points: Points, signal: Signal, size: int, rng: np.random.Generator

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ..core.problem import UNUSED, Array, Model, Series, make_series, split
 from ..kernels import Kernel
+from ..kernels.modes import in_modes
 from ..model.statespace import Block, Packed
 from .base import Points, Process, Signal, Solver, State
 from .timeline import make_timeline, tracks
@@ -20,6 +21,8 @@ from .timeline import make_timeline, tracks
 MOST_TRACKS = 50
 
 _EXACT = np.zeros(1)
+_LEAST_SPLIT = 5  # states of a block; the core has unrolled loops for fewer
+_SPLIT_WORK = 2e5  # points times cubed states that take as long as finding a block's modes
 
 
 class Lowering:
@@ -61,6 +64,17 @@ class Lowering:
 
     def shift(self, process: Process) -> Any:
         return self.earlier.shift if self.earlier else self.solver.shift(process)
+
+    def split(self, process: Process, once: bool = True) -> Process | None:
+        """The process with its large blocks as modes, if it has any and they can serve.
+
+        They give the likelihood and the components' estimates, but no state, draw or derivative.
+        """
+        if self.earlier or self.tracks:
+            return None
+        least = (_SPLIT_WORK / len(self.timeline.steps)) ** (1 / 3) if once else 0
+        kernel = in_modes(process.kernel, max(_LEAST_SPLIT, int(least)))
+        return kernel and process._replace(kernel=kernel)
 
     def model(self, process: Process, dtype: type = float, probe: Sequence[Block] = ()) -> Model:
         """`probe` puts extra blocks in front."""

@@ -1,5 +1,6 @@
 """Evaluates a family of processes from recordings of its lowering, without building any."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -19,11 +20,15 @@ _NO_GRADIENT = np.empty(0)
 class Replay(Evaluator):
     """A kernel whose form depends on its parameters has a recording for each.
 
+    Large blocks are recorded as modes, and a second replay takes the vectors where those fail.
     It does not check that vectors are contiguous arrays of floats, of the right length.
     """
 
-    def __init__(self, lowering: Lowering, series: Series, family: Family) -> None:
-        self.lowering, self.series, self.family = lowering, series, family
+    def __init__(
+        self, lowering: Lowering, series: Series, family: Family, modal: bool = True
+    ) -> None:
+        self.lowering, self.series, self.family, self.modal = lowering, series, family, modal
+        self.unsplit: Replay | None = None
         self.recordings: list[Frozen] = []  # replaced, never changed, so that threads can share it
 
     def __getstate__(self) -> dict[str, Any]:
@@ -33,28 +38,40 @@ class Replay(Evaluator):
         recorder = Recorder(x)
         with np.errstate(all="ignore"):
             process, extra = self.family(recorder.inputs)
-            model = self.lowering.model(process, object)
+            if split := self.modal and self.lowering.split(process, once=False):
+                self.unsplit = self.unsplit or Replay(
+                    self.lowering, self.series, self.family, False
+                )
+            model = self.lowering.model(split or process, object)
             series = self.series._replace(weights=self.lowering.weights(process))
         program = recorder.program(model.values, extra)
         constant = len(self.lowering.solver.data.t) * LOG_TAU
         return Frozen(program, model._replace(values=program.constants), series, constant)
 
     def _others(self, x: Array) -> Iterator[Frozen]:
-        """Every recording but the first, and then a new one."""
-        yield from self.recordings[1:]
+        """Every recording, and then a new one."""
+        yield from self.recordings
         yield self._record(x)
 
     def one(self, x: Array, differentiate: bool) -> tuple[float, Array]:
         gradient, recordings = np.empty(len(x)) if differentiate else _NO_GRADIENT, self.recordings
-        if recordings and (value := recordings[0].one(x, gradient)) == value:
-            return value, gradient
+        if not recordings or (value := recordings[0].one(x, gradient)) != value:
+            value = self._search(x, gradient)
+        if value == -math.inf and self.unsplit:
+            return self.unsplit.one(x, differentiate)
+        return value, gradient
+
+    def _search(self, x: Array, gradient: Array) -> float:
+        """Evaluate by whichever recording holds, and put that one first."""
+        recordings = self.recordings
         with suppress(ValueError, ArithmeticError):
             for recording in self._others(x):
                 if (value := recording.one(x, gradient)) == value:
                     others = [other for other in recordings if other is not recording]
                     self.recordings = [recording, *others[:_MOST_RECORDINGS]]
-                    return value, gradient
-        return -np.inf, np.zeros(len(gradient))
+                    return value
+        gradient[:] = 0.0
+        return -math.inf
 
     def many(self, x: Array, differentiate: bool) -> tuple[Array, Array]:
         """The value and any gradient for each row, nearly all without holding the GIL.
@@ -69,6 +86,9 @@ class Replay(Evaluator):
                 tried = self.recordings[0]
                 tried.rows(x, values, gradients)
             if not (left := np.isnan(values)).any():
-                return values, gradients
+                break
             row = left.argmax()
-            values[row], gradients[row] = self.one(x[row], differentiate)
+            values[row] = self._search(x[row], gradients[row])
+        if self.unsplit and (failed := values == -math.inf).any():
+            values[failed], gradients[failed] = self.unsplit.many(x[failed], differentiate)
+        return values, gradients

@@ -113,6 +113,9 @@ class Matern(_Family):
         values = {"sigma": self.sigma, "lengthscale": self.lengthscale}
         return _EXACT[self.nu]().with_own(values).blocks()
 
+    def modes(self, least: int) -> list[Block] | None:
+        return None if self.nu in _EXACT else super().modes(least)
+
     @staticmethod
     def _correlation(nu: float, r: Array) -> Array:
         from scipy.special import gamma, kv

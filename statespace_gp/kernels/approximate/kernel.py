@@ -15,12 +15,13 @@ from ...core.problem import Array
 from ...inputs import check_choice, check_number
 from ...model.parameters import AMPLITUDE, DURATION
 from ...model.scales import Scales
-from ...model.statespace import Block
+from ...model.statespace import Block, Mode
 from ..base import Kernel
 from ..term import Term, parameter
+from .approximant import Approximant
 from .fourier import FourierTransform
 from .ladder import RUNGS, Ladder
-from .search import MOST_STATES, Approximant
+from .search import MOST_STATES
 from .target import Function
 
 _LOOSEST = 1e-2  # the largest error that is accepted when no tolerance is given
@@ -51,7 +52,7 @@ class Approximate(Term):
                 f"tol={self.tol or _LOOSEST:g} cannot be reached with up to {MOST_STATES} decaying "
                 f"states: the least error was {found.error:.2e}, with {found.states} states"
             )
-        return found.stretched(self._ladder.target.scale)
+        return found
 
     @property
     def approximate(self) -> bool:  # type: ignore[override]
@@ -70,18 +71,23 @@ class Approximate(Term):
         rate = 1 / self.lengthscale
         return [Block(F * rate, h * self.sigma) for F, h in self._approximant.blocks]
 
+    def modes(self, least: int) -> list[Block] | None:
+        *rest, (_, h) = self._approximant.blocks
+        if len(h) < least or not (terms := self._approximant.modes):
+            return None
+        rate, sigma = 1 / self.lengthscale, self.sigma
+        modes = [Mode.of((rate * p.real, rate * p.imag), (w.real, w.imag), sigma) for p, w in terms]
+        return [*(Block(F * rate, h * sigma) for F, h in rest), *modes]
+
     def refined(self, noise: Any, t: Array) -> Kernel:
         if not self.approximate:
             return self
-        found = self._ladder.choose(noise, self.sigma**2, self.lengthscale, t)
-        return self.using(found.stretched(self._ladder.target.scale))
+        return self.using(self._ladder.choose(noise, self.sigma**2, self.lengthscale, t))
 
     def forms(self) -> Iterator[Approximant]:
         """The ever closer approximants that it may use. With a `tol`, it has no such choice."""
         if self.approximate:
-            yield from (
-                found.stretched(self._ladder.target.scale) for found in self._ladder.forms()
-            )
+            yield from self._ladder.forms()
 
     def using(self, approximant: Approximant) -> Self:
         """A copy with this state-space form."""
@@ -136,7 +142,7 @@ class FromFunction(Approximate):
         yield from (Approximant.of(*spare) for spare in self.spares)
 
     def using(self, approximant: Approximant) -> Self:
-        matrices, error = approximant.plain()
+        matrices, error = approximant.matrices, approximant.error
         return self._changed(_approximant=approximant, matrices=matrices, error=error)
 
     def without_function(self) -> Self:
@@ -144,7 +150,7 @@ class FromFunction(Approximate):
         if self.function is None:
             return self
         forms = self.forms() if self._ladder.target.derivatives() else ()
-        return self._changed(function=None, spares=tuple(found.plain() for found in forms))
+        return self._changed(function=None, spares=tuple((a.matrices, a.error) for a in forms))
 
     def covariance(self, lag: Array) -> Array:
         if self.function is None:

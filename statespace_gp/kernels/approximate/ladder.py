@@ -14,8 +14,9 @@ import numpy as np
 
 from ...core.problem import Array
 from ...model.tracing import Number, Symbol
+from .approximant import Approximant
 from .cascade import Lags
-from .search import Approximant, approximate
+from .search import approximate
 from .target import Function, Target
 
 RUNGS = (1e-6, 1e-7, 1e-8, 1e-9, 1e-10, 1e-11, 1e-12, 1e-13)
@@ -90,8 +91,9 @@ class Ladder:
             return 2.0**merged * self._need(tol, spacing + merged, _LONGEST)
         if (key := (tol, spacing, size)) not in self._needs:
             index, found = np.arange(2**size), self.fitted(tol)
-            lags, apart = Lags(2.0**spacing, [2**size] * size), np.abs(index[:, None] - index)
-            exact = self.target(lags.t)[apart]
+            lags = Lags(2.0**spacing * self.target.scale, [2**size] * size)
+            apart = np.abs(index[:, None] - index)
+            exact = self.target.correlation(lags.t)[apart]
             error = found.at(lags)[apart] - exact
             # Time grows as the cube of the states, so a large model is less eager to grow.
             wanted = min(_WANTED * max(1, found.states / 12) ** 2, _TOLERATED)

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from .approximant import Approximant
 from .cascade import cascade
 from .ladder import Ladder
-from .search import Approximant
 
 _ORDERS = range(30, 49, 6)  # a third of each is even, which keeps the numerator positive
 _ROUNDING = 1e-13  # the error of each one's covariance
@@ -25,16 +25,13 @@ _LEAST_NOISE = 9e-17  # variance; with less, rounding spoils the gradient
 class GaussianLadder(Ladder):
     """Goes on from the fitted approximants to Pade's."""
 
-    def _pade(self, order: int) -> Approximant:
-        return pade(order).stretched(1 / self.target.scale)
-
     def forms(self) -> Iterator[Approximant]:
         yield from super().forms()
-        yield from map(self._pade, _ORDERS)
+        yield from map(pade, _ORDERS)
 
     def _reserves(self, count: int) -> list[tuple[float, Callable[[], Approximant]]]:
         return [
-            (max(_MARGIN * count * 3.0**-order, _LEAST_NOISE), partial(self._pade, order))
+            (max(_MARGIN * count * 3.0**-order, _LEAST_NOISE), partial(pade, order))
             for order in _ORDERS
         ]
 

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
 from ...core.problem import Array
-from .cascade import Lags, covariance
+from .approximant import Approximant
+from .cascade import Lags
 from .lines import Lines, find_lines
 from .poles import Curve, Hankel, Samples
 from .positive import independent_modes, positive_weights, spectral_factor
@@ -23,45 +24,17 @@ _PHASE_ROUNDING = 1e-13  # a generous bound on the error of a cosine, for each u
 _CHECKS = 512  # lags in each octave of the grid on which the error is measured
 
 
-class Approximant(NamedTuple):
-    """Independent blocks (F, h) with P = I, and their worst error."""
-
-    blocks: list[tuple[Array, Array]]
-    error: float
-    exact: bool = False  # whether the target is itself Markov
-
-    @classmethod
-    def of(cls, matrices: Any, error: float) -> "Approximant":
-        return cls([(np.array(F, float), np.array(h, float)) for F, h in matrices], error)
-
-    def plain(self) -> tuple[Any, float]:
-        """The arguments of `of`, as nested tuples of floats."""
-        blocks = ((tuple(map(tuple, F.tolist())), tuple(h.tolist())) for F, h in self.blocks)
-        return tuple(blocks), self.error
-
-    @property
-    def states(self) -> int:
-        return sum(len(h) for _, h in self.blocks)
-
-    def stretched(self, factor: float) -> "Approximant":
-        return self._replace(blocks=[(F / factor, h) for F, h in self.blocks])
-
-    def __call__(self, t: Array) -> Array:
-        """The covariance at any lags."""
-        return sum((covariance(F, h, t) for F, h in self.blocks), np.zeros(len(t)))
-
-    def at(self, lags: Lags) -> Array:
-        return sum((lags.propagate(F, h) @ h for F, h in self.blocks), np.zeros(len(lags.t)))
-
-
 def approximate(target: Target, tol: float) -> Approximant:
-    """The first model found that meets `tol`, or else the most accurate one."""
+    """The first model found that meets `tol`, or else the most accurate one.
+
+    The search is in the target's time scale, and the result in the function's own units.
+    """
     cosines = find_lines(target)
     found = _search(target, cosines, tol, 16)
     if found.error > max(tol, 1e-11) and found.states < MOST_STATES - 16:
         # It may have run out of lags, as where the function is a polynomial between corners.
-        return min(found, _search(target, cosines, tol, 96), key=lambda a: a.error)
-    return found
+        found = min(found, _search(target, cosines, tol, 96), key=lambda a: a.error)
+    return replace(found, blocks=[(F / target.scale, h) for F, h in found.blocks])
 
 
 def _search(target: Target, cosines: Lines, tol: float, density: int) -> Approximant:
