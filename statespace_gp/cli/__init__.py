@@ -5,6 +5,8 @@ A file passes through `reader` (cells), `table` (header and data rows), `columns
 imported until the arguments have been read.
 """
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -17,6 +19,10 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports those signals
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command with these arguments, or else the process's, and give its exit status."""
+    if argv is None:
+        # Sweeping the libraries' objects, as they load and at exit, is a third of a short run.
+        gc.set_threshold(1_000_000)
+        atexit.register(gc.freeze)
     try:
         options = parse(sys.argv[1:] if argv is None else argv)
         from .run import run
@@ -44,9 +50,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _interrupted(error: BaseException | None) -> bool:
     """Whether Ctrl-C lies behind an error. Compiled libraries wrap it in errors of their own."""
-    while error is not None and not isinstance(error, KeyboardInterrupt):
-        error = error.__cause__ or error.__context__
-    return error is not None
+    if error is None:
+        return False
+    in_duckdb = str(error).startswith(("INTERRUPT Error", "Query interrupted"))
+    own = in_duckdb or isinstance(error, KeyboardInterrupt)
+    return own or _interrupted(error.__cause__ or error.__context__)
 
 
 def _describe(error: BaseException) -> str:

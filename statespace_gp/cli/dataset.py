@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from .markers import apply_markers
 from .numbers import Floats, read_numbers
 from .reader import read_sheet
 from .spelling import MISSING_WORDS
-from .table import Column, find_columns
+from .table import Column, find_columns, fold
 from .times import read_times
 
 _ROLES = ("time", "value", "error", "id")
@@ -49,7 +48,7 @@ def read_dataset(options: Namespace, notes: list[str]) -> Dataset:
         return [c for c in table if not any(c in chosen for chosen in roles.values())]
 
     value = roles["value"][0] if "value" in roles else None
-    series, ids = _read_ids(roles.get("id"))
+    series = pd.factorize(roles["id"][0].cells)[0] if roles.get("id") else None
     if "time" not in roles:
         roles["time"] = guess_time(free(), value, series)
     if time := roles["time"]:
@@ -59,7 +58,8 @@ def read_dataset(options: Namespace, notes: list[str]) -> Dataset:
         times = pd.Index((rows if series is None else rows.groupby(series)).cumsum())
     if "id" not in roles:
         roles["id"] = guess_id(free(), times, value)
-        series, ids = _read_ids(roles["id"])
+    if roles["id"]:
+        series, ids = _read_ids(roles["id"][0], times, notes)
     value = value or guess_value(free(), table, bool(time))
     roles["value"] = [value]
     roles.setdefault("error", [c for c in free() if is_error(c, value)][:1])
@@ -106,16 +106,23 @@ def _check_values(column: Column, y: Floats, timed: bool) -> None:
         column.fail(-1, "is the total of the values above it: delete that row")
 
 
-def _read_ids(columns: Sequence[Column] | None) -> tuple[Any, Any]:
-    """Number the series. Ids that differ only in how accents or spaces are coded are one."""
-    if not columns:
-        return None, None
-    (column,) = columns
-    column.refuse(column.cells == "", "names no series")
+def _read_ids(column: Column, times: Any, notes: list[str]) -> tuple[Any, Any]:
+    """Number the series, and name them.
+
+    Spellings such as "north", "NORTH" and "north." are one series, unless they share a time.
+    """
+    column.refuse(~column.filled, "names no series")
     codes, labels = pd.factorize(column.cells)
-    plain = [unicodedata.normalize("NFC", label).replace("\xa0", " ") for label in labels]
-    merged, ids = pd.factorize(np.array(plain, object))
-    return merged[codes], ids
+    merged, kinds = pd.factorize(np.array([fold(label).rstrip(".") for label in labels], object))
+    if len(kinds) == len(labels):
+        return codes, labels
+    moments = pd.factorize(times)[0] * len(labels)
+    if len(pd.unique(moments + merged[codes])) < len(pd.unique(moments + codes)):
+        return codes, labels
+    usual = pd.Series(np.bincount(codes)).groupby(merged).idxmax().to_numpy()
+    other = np.setdiff1d(np.arange(len(labels)), usual)[0]
+    notes.append(f"Read ids such as {labels[other]!r} as {labels[usual[merged[other]]]!r}.")
+    return merged[codes], labels[usual]
 
 
 def _describe(frame: pd.DataFrame, roles: dict[str, Any], unused: Sequence[Column]) -> list[str]:

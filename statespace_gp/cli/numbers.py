@@ -6,6 +6,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -22,11 +23,12 @@ _PLAIN = str.maketrans(
 )
 _STYLES = {
     mark: re.compile(
-        rf"[-+]?(\d*|[1-9]\d?\d?([{group} ]\d\d\d)+|[1-9]\d?(,\d\d)+,\d\d\d)"
+        rf"[-+]?(?=[{mark}]?\d)(\d*|[1-9]\d?\d?([{group} ]\d\d\d)+|[1-9]\d?(,\d\d)+,\d\d\d)"
         rf"([{mark}]\d*)?([eE][-+]?\d+)?"
     )
     for mark, group in (".,", ",.")
 }
+_WITNESSES = 1000  # cells with a point or a comma, from which the decimal mark is judged
 
 
 def read_numbers(column: Column, decimal: str | None, others: Sequence[Column] = ()) -> Floats:
@@ -34,45 +36,37 @@ def read_numbers(column: Column, decimal: str | None, others: Sequence[Column] =
 
     Without `decimal`, the mark is found from the column or, if that could go either way, `others`.
     """
-    marks = (
-        {decimal}
-        if decimal
-        else _hint(column, others) or {"." if "." in _marks(column.sample) else ","}
-    )
-    if len(marks) == 1 and (values := _read_bare(column, marks.pop())) is not None:
+    mark = decimal or _find_mark(column, others)
+    if (values := _read_bare(column, mark)) is not None:
         return values
-    return _read_spelled(column, decimal, others)
+    codes, distinct = pd.factorize(column.cells)
+    given = np.array([cell.lower() not in column.missing for cell in distinct])
+    values = np.where(given, [to_number(cell, mark) for cell in distinct], np.nan)
+    style = " with a decimal comma" * (mark == ",")
+    problem = f"is not a number{style}: correct it, or give it to --missing"
+    column.refuse((given & ~np.isfinite(values))[codes], problem)
+    return values[codes]
+
+
+def to_number(cell: str, mark: str) -> float:
+    """Read a cell whose decimal mark is known. It is NaN if it is no number."""
+    if not _STYLES[mark].fullmatch(cell := _plain(cell)):
+        return math.nan
+    return float(cell.replace(" ", "").replace("," if mark == "." else ".", "").replace(",", "."))
 
 
 def _read_bare(column: Column, mark: str) -> Floats | None:
     """The quick way, for cells that hold only digits, signs, exponents and the decimal mark."""
     words = [form(word) for word in column.missing for form in (str.lower, str.upper)]
     given = ~pd.Index(column.cells, object).isin([*words, "NaN"])
-    text, values = "\n".join(column.cells[given]), np.full(len(given), np.nan)
-    if text.encode().translate(None, f"0123456789+-eE\n{mark}".encode()):
+    cells, values = column.cells[given].tolist(), np.full(len(given), np.nan)
+    if (text := "\n".join(cells)).encode().translate(None, f"0123456789+-eE\n{mark}".encode()):
         return None
     try:
-        values[given] = np.array(text.replace(",", ".").split("\n"), np.float64)
+        values[given] = np.array(cells if mark == "." else text.replace(",", ".").split(), float)
     except ValueError:
         return None
     return None if np.isinf(values).any() else values
-
-
-def _read_spelled(column: Column, decimal: str | None, others: Sequence[Column]) -> Floats:
-    codes, distinct = pd.factorize(column.cells)
-    cells = ["" if cell.lower() in column.missing else _plain(cell) for cell in distinct]
-    marks = {decimal} if decimal else _marks(cells)
-    if len(marks) > 1:
-        marks = _hint(column, others) or ({"."} if "," not in "".join(cells) else marks)
-    if len(marks) > 1:
-        problem = "may have a mark for decimals or for thousands: give --decimal . or --decimal ,"
-        column.refuse(np.array(["," in cell or "." in cell for cell in cells])[codes], problem)
-    mark = marks.pop()
-    values = np.array([to_number(cell, mark) if cell else math.nan for cell in cells])
-    bad = ~np.isfinite(values) & np.array([bool(cell) for cell in cells])
-    style = " with a decimal comma" * (mark == ",")
-    column.refuse(bad[codes], f"is not a number{style}: correct it, or give it to --missing")
-    return values[codes]
 
 
 def _plain(cell: str) -> str:
@@ -81,45 +75,29 @@ def _plain(cell: str) -> str:
         return cell
     plain = unicodedata.normalize("NFKC", cell).translate(_PLAIN).strip()
     if plain.startswith("(") and plain.endswith(")"):
-        plain = f"-{plain[1:-1].strip()}"
-    elif plain.endswith("-"):
-        plain = f"-{plain[:-1].strip()}"
-    return plain or cell
+        return f"-{plain[1:-1].strip()}"
+    return f"-{plain[:-1].strip()}" if plain.endswith("-") else plain
 
 
-def to_number(cell: str, mark: str) -> float:
-    """Read a plain cell whose decimal mark is known. It is NaN if it is no number."""
-    if not _STYLES[mark].fullmatch(cell):
-        return math.nan
-    try:
-        return float(
-            cell.replace(" ", "").replace("," if mark == "." else ".", "").replace(",", ".")
-        )
-    except ValueError:
-        return math.nan
+def _find_mark(column: Column, others: Sequence[Column]) -> str:
+    cells = column.cells
+    marked = (c for c in cells if ("." in c or "," in c) and c.lower() not in column.missing)
+    if not (own := list(islice(marked, _WITNESSES))):
+        return "."
+    rest = (cell for other in others if other.kind == "number" for cell in other.sample)
+    if lead := _lead_of_point(own) or _lead_of_point(rest):
+        return "." if lead > 0 else ","
+    # Three digits follow each mark. Beside 987, that in 1,234 is for thousands; 1.234's may be.
+    plain = [_plain(cell) for cell in column.sample]
+    forms = r"-?[1-9]\d\d", r"-?\d[.,]\d\d\d"
+    thousands = all(any(re.fullmatch(form, cell) for cell in plain) for form in forms)
+    if thousands != ("," in "".join(own)):
+        problem = "may have a mark for decimals or for thousands: give --decimal . or --decimal ,"
+        column.refuse(cells == own[0], problem)
+    return "."
 
 
-def _marks(cells: Iterable[str]) -> set[str]:
-    """The decimal marks that suit the most cells: both, if all are like 12 or 1,234 or 1.234."""
-    lead = 0
-    for cell in cells:
-        if "," in cell or "." in cell:
-            lead += bool(_STYLES["."].fullmatch(cell)) - bool(_STYLES[","].fullmatch(cell))
-            if abs(lead) > 20:
-                break
-    return {"."} if lead > 0 else {","} if lead < 0 else {".", ","}
-
-
-def _hint(column: Column, others: Sequence[Column]) -> set[str]:
-    """The decimal mark that the rest of the table suggests, if the column's own cells do not."""
-    cells = [_plain(cell) for cell in column.sample]
-    if len(_marks(cells)) == 1:
-        return set()
-    rest = _marks(_plain(cell) for c in others if c.kind == "number" for cell in c.sample)
-    if len(rest) == 1:
-        return rest
-    # Beside 987, the mark in 1,234 is for thousands, and that in 1.234 may be.
-    hundreds = any(re.fullmatch(r"-?[1-9]\d\d", cell) for cell in cells)
-    if hundreds and any(re.fullmatch(r"-?\d[.,]\d\d\d", cell) for cell in cells):
-        return {"."} if "," in "".join(cells) else {".", ","}
-    return set()
+def _lead_of_point(cells: Iterable[str]) -> int:
+    """How many more cells suit a decimal point than a decimal comma."""
+    point, comma = (style.fullmatch for style in _STYLES.values())
+    return sum(bool(point(cell)) - bool(comma(cell)) for cell in map(_plain, cells))

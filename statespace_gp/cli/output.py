@@ -98,14 +98,6 @@ def to_csv(table: pd.DataFrame, digits: int, plain_ids: bool) -> Iterator[str]:
 
 
 def _as_text(column: pd.Series, guarded: bool) -> Any:
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "M":
-        dates = column.to_numpy()
-        unit: Any = next(
-            u for u in ("D", "s", "ms", "us", "ns") if (dates.astype(f"M8[{u}]") == dates).all()
-        )
-        return np.array(
-            [date.replace("T", " ") for date in np.datetime_as_string(dates, unit).tolist()], object
-        )
     codes, distinct = pd.factorize(column)
     labels = distinct.astype(str).tolist()
     if column.name == "id":

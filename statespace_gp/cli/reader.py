@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import io
-import os
 import re
 import sys
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
+from statistics import median_high
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -23,11 +22,8 @@ MOST_BYTES = 200_000_000
 MOST_CELLS = 30_000_000
 MOST_COLUMNS = 1000
 
-_NO_SEPARATOR = "\x1f"
-# What stands between numbers with decimal commas, as in 0,5;1,25. DuckDB would pick the comma.
-_BESIDE_DECIMALS = re.compile(r'^[^"\n]*?\d *([;\t|]) *[-+]?[\d.]+,\d[^"\n]*$', re.MULTILINE)
-_CELL = "coalesce(trim({0}), '')"
-_LONE_CELL = f"if({{0}} = '', 'NA', {_CELL})"  # a line with only "" is a value, not a blank line
+_BESIDE_DECIMALS = re.compile(r'[^"]*?\d *([;\t|]) *[-+]?[\d.]+,\d[^"]*')  # as in 0,5;1,25
+_WHOLE_LINES = {"sep": "\x1f", "quotechar": "", "escapechar": ""}
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -37,23 +33,20 @@ _SETTINGS: dict[str, Any] = {
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """A file's cells, shape (rows, columns), and the text that they came from."""
+    """A file's cells, shape (rows, columns), its text, and whether only blanks part the cells."""
 
     cells: Cells
     text: str
-
-    @cached_property
-    def _lines(self) -> NDArray[np.intp]:
-        # The reader drops empty lines, unless there is only one column.
-        every = self.cells.shape[1] == 1
-        lines = self.text.removesuffix("\n").split("\n")
-        return np.flatnonzero([every or bool(line) for line in lines]) + 1
+    aligned: bool
 
     def line(self, row: int) -> int:
         """The line of the file on which a row starts, counting from 1."""
-        below = self.cells[row:]
+        # The reader drops empty lines, unless it sees only one column, and it may skip a title.
+        every, below = self.aligned or self.cells.shape[1] == 1, self.cells[row:]
+        lines = self.text.removesuffix("\n").split("\n")
+        kept = np.flatnonzero([every or bool(line) for line in lines]) + 1
         breaks = len(re.findall("\n+", " ".join(below.ravel()))) if '"' in self.text else 0
-        return int(self._lines[max(len(self._lines) - len(below) - breaks, 0)])
+        return int(kept[max(len(kept) - len(below) - breaks, 0)])
 
 
 def read_sheet(path: str, separator: str | None, encoding: str) -> Sheet:
@@ -61,57 +54,45 @@ def read_sheet(path: str, separator: str | None, encoding: str) -> Sheet:
     text = _read_text(path, encoding)
     if not text.strip():
         raise ValueError("the file is empty")
-    lines = text.count("\n")
-    check_size(lines, 1)
-    found = _BESIDE_DECIMALS.findall(tail := text[-4000:])
-    if separator is None and 3 * len(found) > tail.strip().count("\n"):
-        separator = found[-1]
+    _check_size(rows := text.count("\n"), 1)
+    late = _late_lines(text)
+    separator = separator or _missed_separator(late)
+    aligned = separator == " "
+    dialect = _WHOLE_LINES if aligned else {"sep": separator, "quotechar": '"', "escapechar": '"'}
     # DuckDB gets a private copy, since it takes a name for a pattern, an archive or an address.
     with TemporaryDirectory() as folder, duckdb.connect(config=_SETTINGS) as connection:
         copy = Path(folder, "table.csv")
         copy.write_bytes(text.encode())
         try:
-            relation = connection.read_csv(
+            table = connection.read_csv(
                 str(copy),
-                sep=_NO_SEPARATOR if separator == " " else separator,
                 header=False,
                 all_varchar=True,
                 null_padding=True,
                 comment="",
-                quotechar="" if separator == " " else '"',
-                escapechar="" if separator == " " else '"',
                 allow_quoted_nulls=False,
                 parallel=False,
+                **dialect,
             )
-            check_size(lines, len(relation.columns))
-            cell = _LONE_CELL if len(relation.columns) == 1 else _CELL
-            columns = (
-                relation.project(", ".join(map(cell.format, relation.columns)))
-                .fetchnumpy()
-                .values()
-            )
-        except (duckdb.Error, RuntimeError) as error:
-            if re.match(r"(INTERRUPT Error|Query interrupted)", str(error)):  # its form of Ctrl-C
-                raise KeyboardInterrupt from error
+            cells = [f"trim({name})" for name in table.columns]
+            if aligned:  # two spare columns show which rows are too long to be data or a header
+                table = table.project(r"""regexp_extract_all(column0, '[^\s"]+') AS words""")
+                cells = [f"words[{k + 1}]" for k in range(_usual_words(late) + 2)]
+            elif len(cells) == 1:  # a line with only "" is a missing value, not a blank line
+                cells = ["if(column0 = '', 'NA', trim(column0))"]
+            _check_size(rows, len(cells) - 2 * aligned)
+            columns = table.project(", ".join(f"coalesce({c}, '')" for c in cells)).fetchnumpy()
+        except duckdb.Error as error:
             raise ValueError(_explain(str(error))) from error
-    return Sheet(np.stack([*columns]).T, text)
-
-
-def check_size(rows: int, columns: int) -> None:
-    if columns > MOST_COLUMNS or rows * columns > MOST_CELLS:
-        raise ValueError(
-            f"the table has {rows:,} rows of {columns:,} cells; the limit is "
-            f"{MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells"
-        )
+    return Sheet(np.stack([*columns.values()]).T, text, aligned)
 
 
 def _read_text(path: str, encoding: str) -> str:
     if path == "-" and sys.stdin.isatty():
         raise ValueError("FILE is -, but nothing is piped to standard input")
-    too_large = path != "-" and os.path.getsize(path) > MOST_BYTES
     with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
-        content = b"" if too_large else file.read(MOST_BYTES + 1)  # a pipe has no size
-    if too_large or len(content) > MOST_BYTES:
+        content = file.read(MOST_BYTES + 1)
+    if len(content) > MOST_BYTES:
         raise ValueError(f"the file is larger than the limit of {MOST_BYTES // 10**6} MB")
     try:
         return io.TextIOWrapper(io.BytesIO(content), encoding).read().removeprefix("\ufeff")
@@ -121,6 +102,33 @@ def _read_text(path: str, encoding: str) -> str:
             f"line {line} is not {encoding} text: give --encoding (cp1252 for Excel's CSV, utf-16 "
             "for its Unicode text), or save a workbook or archive as plain CSV"
         ) from error
+
+
+def _check_size(rows: int, columns: int) -> None:
+    if columns > MOST_COLUMNS or rows * columns > MOST_CELLS:
+        raise ValueError(
+            f"the table has {rows:,} rows of {columns:,} cells; the limit is "
+            f"{MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells"
+        )
+
+
+def _late_lines(text: str) -> list[str]:
+    """Lines that are mostly data: late ones with a digit, which are not comments."""
+    lines = re.findall(r"(?m)^(?! *[#%]).*?\d.*", text[-100_000:])
+    return lines[len(lines) // 2 :][-100:] or [""]
+
+
+def _usual_words(lines: list[str]) -> int:
+    return median_high(len(line.split()) for line in lines)
+
+
+def _missed_separator(lines: list[str]) -> str | None:
+    """DuckDB never picks blanks, and among decimal commas it picks the comma."""
+    found = [match[1] for line in lines if (match := _BESIDE_DECIMALS.fullmatch(line))]
+    if 3 * len(found) > len(lines):
+        return found[-1]
+    unsplit = [line for line in lines if not re.search("[,;\t|]", line)]
+    return " " if 2 * len(unsplit) > len(lines) and _usual_words(lines) > 1 else None
 
 
 def _explain(message: str) -> str:

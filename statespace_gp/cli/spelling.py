@@ -81,8 +81,8 @@ def date_patterns(cell: str) -> dict[str, str]:
             template += token
         else:
             return {}
-    if len(shape) == 2 and "b" not in shape and not re.search("[-/M年]", date):
-        return {}  # a decimal number
+    if len(shape) == 2 and _NUMBER.fullmatch(date):  # such as -0.1234
+        return {}
     if clock:
         template += "%I:%M" if clock["half"] else "%H:%M"
         template += ":%S" * bool(clock["seconds"]) + (clock["fraction"] or "")[:1]

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .reader import Cells, Sheet, check_size
+from .reader import Cells, Sheet
 from .spelling import Kind, kind_of, usual_kind
 
 Rows = NDArray[np.intp]
@@ -56,13 +56,22 @@ class Column:
         return re.findall(r"[^\W_]+", spaced.lower())
 
     @cached_property
+    def filled(self) -> NDArray[np.bool_]:
+        return np.asarray(self.cells != "")
+
+    @cached_property
     def sample(self) -> list[str]:
         """Some cells that are not empty, from top to bottom."""
-        return list(spread(self.cells[self.cells != ""]))
+        return list(self.cells[spread(np.flatnonzero(self.filled))])
 
     @cached_property
     def kind(self) -> Kind:
         return usual_kind(self.sample, self.missing)
+
+    def respelled(self, spell: Callable[..., str], *others: Column) -> Column:
+        """This column with each cell made anew, from itself and any beside it."""
+        cells = map(spell, self.cells, *(other.cells for other in others))
+        return replace(self, cells=np.array(list(cells), object))
 
     def fail(self, row: Any, problem: str) -> NoReturn:
         """Stop at one cell, naming its line."""
@@ -91,25 +100,21 @@ def spread(values: NDArray[Any]) -> NDArray[Any]:
 
 def find_columns(sheet: Sheet, missing: Collection[str], notes: list[str]) -> list[Column]:
     """The columns of the data rows, named from any header."""
-    filled, comment = (sheet.cells != "").any(1), _comments(sheet.cells)
+    filled, comment, aligned = (sheet.cells != "").any(1), _comments(sheet), sheet.aligned
     if not len(rows := np.flatnonzero(filled & ~comment)):
         raise ValueError("the file has no rows of data")
     cells = sheet.cells[rows]
-    late = spread(cells[len(cells) // 2 :])
-    fields = int(np.median([1 if any(row[1:]) else len(row[0].split()) for row in late]))
-    if aligned := fields > 1:
-        cells = _split_at_blanks(cells, fields)
-
     first, end = _find_data(cells, missing)
-    above = [list(row) for row in cells[:first]]
+    above, width = cells[:first].tolist(), _width(cells[first])
     if commented := not above and rows[0] and comment[rows[0] - 1]:  # it may be the header
         opening, *rest = sheet.cells[rows[0] - 1]
-        header = [opening.lstrip("#% "), *rest]
-        above = [" ".join(header).split() if aligned else header]
+        name = opening.lstrip("#% ")
+        above = [[name, *rest] if name or not aligned else rest]
     if aligned or commented:  # such words are names only if there is one for each column
-        above = [row for row in above if _width(row) == _width(cells[first]) > 1]
-    if not all(re.fullmatch(r"[-+]?\d*", cell) for cell in cells[first]):  # not a split 1,5
-        above = [row for row in above if any(row[1:]) or _width(cells[first]) == 1]  # no titles
+        above = [row for row in above if _width(row) == width > 1]
+    # A lone word is a title, unless it names numbers such as 1,5 that were split at the comma.
+    if width > 1 and not all(re.fullmatch(r"[-+]?\d*", cell) for cell in cells[first]):
+        above = [row for row in above if any(row[1:])]
 
     if first > len(above) or first > 1:
         notes.append(f"The data start at line {sheet.line(rows[first])}.")
@@ -132,29 +137,20 @@ def _width(row: Iterable[str]) -> int:
     return sum(map(bool, row))
 
 
-def _comments(cells: Cells) -> NDArray[np.bool_]:
-    """Which rows are comments. One that starts with an id such as #12 is not."""
-    comment = np.isin(cells[:, 0].astype("U1"), ["#", "%"])
-    marked = np.flatnonzero(comment)
-    _, firsts, codes = np.unique(cells[marked, 0], return_index=True, return_inverse=True)
+def _comments(sheet: Sheet) -> NDArray[np.bool_]:
+    """Which rows are comments. In a CSV, one that starts with an id such as #12 is not."""
 
     def is_id(opening: str, *rest: str) -> bool:
         data = any(kind_of(cell) in ("number", "date") for cell in rest)
         return data and opening[1:2] not in " #" and kind_of(opening[1:]) != "date"
 
-    comment[marked] = ~np.array([is_id(*row) for row in cells[marked[firsts]]], bool)[codes]
+    cells = sheet.cells
+    comment = np.isin(cells[:, 0].astype("U1"), ["#", "%"])
+    if not sheet.aligned:
+        marked = np.flatnonzero(comment)
+        _, firsts, codes = np.unique(cells[marked, 0], return_index=True, return_inverse=True)
+        comment[marked] = ~np.array([is_id(*row) for row in cells[marked[firsts]]], bool)[codes]
     return comment
-
-
-def _split_at_blanks(cells: Cells, width: int) -> Cells:
-    """Make columns of a table that has no separator. Overlong rows keep their ends whole."""
-    check_size(len(cells), width)
-    lines = cells[:, 0].copy()
-    for row in np.flatnonzero((cells[:, 1:] != "").any(1)):
-        lines[row] = ",".join(filter(None, cells[row]))
-    rows = [tuple(line.replace('"', "").split(None, width + 2)) for line in lines]
-    longest = max(map(len, rows))
-    return np.array([row + ("",) * (longest - len(row)) for row in rows], object)
 
 
 def _find_data(cells: Cells, missing: Collection[str]) -> tuple[int, int]:
@@ -217,9 +213,9 @@ def _check_widths(columns: list[Column], aligned: bool) -> None:
         joined = [found[1] for cell in column.sample if (found := _JOINED.search(cell))]
         if 2 * len(joined) > len(column.sample):
             separator = "tab" if joined[0] == "\t" else repr(joined[0])
-            column.refuse(column.cells != "", f"holds several cells: give --sep {separator}")
+            column.refuse(column.filled, f"holds several cells: give --sep {separator}")
     last, named = columns[-1], any(column.names for column in columns)
-    filled = last.cells != ""
+    filled = last.filled
     if not last.names and last.kind == "number" and (named or filled.mean() < 0.5):
         last.refuse(filled, "is one cell too many. If a comma in a number split it, give --sep")
     if aligned and len(columns) > 2 and last.kind == "number":

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,8 +18,21 @@ from .zones import restore_zone
 
 PARTS = ("year", "month", "day", "hour", "minute", "second")
 
-_EPOCHS = {"excel": ("1899-12-30", 86_400), "unix": ("1970", 1), "unix-ms": ("1970", 0.001)}
-_COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_EPOCHS = {  # the origin, the seconds in a unit, and what times are rounded to
+    "excel": ("1899-12-30", 86_400, "s"),
+    "unix": ("1970", 1, "us"),
+    "unix-ms": ("1970", 0.001, "us"),
+}
+_YEAR, _MONTH, _DAY = r"(1[89]|20)\d\d", "(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
+_DISGUISED = {
+    "%Y%m": _YEAR + _MONTH,
+    "%Y%m%d": _YEAR + _MONTH + _DAY,
+    "%Y%m%d%H": _YEAR + _MONTH + _DAY + r"[0-2]\d",
+    "%Y%m%d%H%M": _YEAR + _MONTH + _DAY + r"[0-2]\d[0-5]\d",
+    "%Y%m%d%H%M%S": _YEAR + _MONTH + _DAY + r"[0-2]\d([0-5]\d){2}",
+    "%Y.%m": rf"{_YEAR}\.({_MONTH}|1)",
+    "%m.%Y": rf"{_MONTH}\.{_YEAR}",
+}
 _ORDERS = {"day-first": ("dmY", "dmy"), "month-first": ("mdY", "mdy")}
 _RIVALS = {"dmY", "dmy", "mdY", "mdy", "ymd"}
 _MOST_SPELLINGS = 6  # in one column
@@ -30,34 +42,29 @@ def read_times(
     columns: Sequence[Column], table: Sequence[Column], options: Namespace, notes: list[str]
 ) -> Any:
     """Give numbers, dates, months, quarters or times of day as a pandas Index."""
-    column, style = columns[0], options.time_format
+    column, style = columns[0], options.time_format or ""
     for part in columns:
-        part.refuse(part.cells == "", "gives no time: fill it in or, for a total, delete the row")
+        part.refuse(~part.filled, "gives no time: fill it in or, for a total, delete the row")
     if len(columns) > 1:
-        if column.kind == "number" and "%" not in (style or ""):
+        if column.kind == "number" and "%" not in style:
             if columns[1].kind != "clock":
                 return _from_parts(columns, options.decimal)
             return read_times(columns[:1], table, options, notes) + _times_of_day(columns[1])
-        column = replace(
-            column,
-            cells=np.add.reduce([part.cells + " " for part in columns[:-1]]) + columns[-1].cells,
-        )
-    if "%" in (style or ""):
-        dates = _by_pattern(column, style)
-        return restore_zone(dates, column.cells, notes) if style.endswith("%z") else dates
+        column = column.respelled(lambda *cells: " ".join(cells), *columns[1:])
+    if "%" in style:
+        return _by_pattern(column, style, notes)
     if column.kind == "clock":
         times = _times_of_day(column)
         back = np.append(False, times[1:] < times[:-1])
         column.refuse(back, "is earlier than the time above it: add a column of dates")
         return times
-    if column.kind != "number" and style not in ("number", *_EPOCHS):
-        return _from_text(column, style, notes)
-    if style not in ("number", *_EPOCHS) and (pattern := _disguised_pattern(column)):
-        if pattern == "%Y.%m":  # a spreadsheet writes October as .1
-            column = replace(
-                column, cells=np.array([c.ljust(7, "0") for c in column.cells], object)
-            )
-        return _by_pattern(column, pattern)
+    if style not in ("number", *_EPOCHS):
+        if column.kind != "number":
+            return _from_text(column, style, notes)
+        if pattern := _disguised_pattern(column):
+            if pattern == "%Y.%m":  # a spreadsheet writes October as .1
+                column = column.respelled(lambda cell: cell.ljust(7, "0"))
+            return _by_pattern(column, pattern, notes)
     values = read_numbers(column, options.decimal, table)
     column.refuse(np.isnan(apply_markers(column, values, options.missing, None)), "gives no time")
     return _from_numbers(column, values, style, notes)
@@ -77,26 +84,24 @@ def steps_in_year(times: Any) -> int | None:
     return None
 
 
-def _from_numbers(column: Column, values: Floats, style: str | None, notes: list[str]) -> Any:
+def _from_numbers(column: Column, values: Floats, style: str, notes: list[str]) -> Any:
     if style in _EPOCHS:
-        origin, seconds = _EPOCHS[style]
+        origin, seconds, tick = _EPOCHS[style]
         column.refuse(np.abs(values * seconds) > 2e11, f"is out of range for --time-format {style}")
-        ticks = (
-            np.rint(values * seconds) * 1e6 if style == "excel" else np.rint(values * seconds * 1e6)
-        )
-        return pd.DatetimeIndex(np.datetime64(origin, "us") + ticks.astype("m8[us]"))
+        ticks = np.rint(values * seconds * (np.timedelta64(1, "s") / np.timedelta64(1, tick)))
+        return pd.DatetimeIndex(np.datetime64(origin, "us") + ticks.astype(f"m8[{tick}]"))
     words = set(column.words)
     dated = bool(words & {"date", "datum", "day", "week", "month", "ds", "datetime"})
     least, most = (10_000, 60_000) if dated else (36_526, 50_000)
     named = (dated or words & {"time", "timestamp"}) and not words & {"julian", "jd", "mjd"}
-    if style is None and named and least <= values.min() and values.max() <= most:
+    if not style and named and least <= values.min() and values.max() <= most:
         column.fail(
             0, "may be a spreadsheet's date: give --time-format excel or --time-format number"
         )
     if (values == np.rint(values)).all() and np.abs(values).max() < 2**63:
         exact = np.abs(values).max() > 2**53 and all(cell.isdecimal() for cell in column.cells)
         return pd.Index((column.cells if exact else values).astype(np.int64))
-    if style is None and (steps := steps_in_year(values)):  # undo the rounding
+    if not style and (steps := steps_in_year(values)):  # undo the rounding
         notes.append(f"The times are decimal years, at {steps} steps a year.")
         counts = np.rint((values - values[0]) * steps)
         origin = np.mean(values * steps - counts)
@@ -107,15 +112,8 @@ def _from_numbers(column: Column, values: Floats, style: str | None, notes: list
 
 def _disguised_pattern(column: Column) -> str | None:
     """The pattern of dates that look like numbers: 20240131, 202401, 2024.01 or 01.2024."""
-    year, month, cells = r"(1[89]|20)\d\d", "(0[1-9]|1[0-2])", [*column.cells[:12], *column.sample]
-    forms = {
-        rf"{year}{month}((0[1-9]|[12]\d|3[01])([0-2]\d([0-5]\d){{0,2}})?)?": _COMPACT.get(
-            len(cells[0])
-        ),
-        rf"{year}\.({month}|1)": "%Y.%m",
-        rf"{month}\.{year}": "%m.%Y",
-    }
-    for form, pattern in forms.items():
+    cells = [*column.cells[:12], *column.sample]
+    for pattern, form in _DISGUISED.items():
         if all(re.fullmatch(form, cell) for cell in cells):
             return pattern
     return None
@@ -126,11 +124,8 @@ def _from_parts(columns: Sequence[Column], decimal: str | None) -> Any:
     if len(columns) > len(PARTS):
         raise ValueError(f"--time takes at most {len(PARTS)} columns: {','.join(PARTS)}")
     if "quarter" in columns[1].words:
-        quarters = [f"Q{cell.lstrip('Qq').removesuffix('.0')} " for cell in columns[1].cells]
-        years = [cell.removesuffix(".0") for cell in columns[0].cells]
-        return _quarters(
-            replace(columns[0], cells=np.array(quarters, object) + np.array(years, object))
-        )
+        joined = columns[0].respelled(lambda y, q: f"{y}Q{q.lstrip('Qq')}", columns[1])
+        return _quarters(joined.respelled(lambda cell: cell.replace(".0", "")))
     parts = {"day": np.ones(len(columns[0].cells))}
     limits = (1, 9999), (1, 12), (1, 31), (0, 24), (0, 60), (0, 61)
     for name, column, (least, most) in zip(PARTS, columns, limits, strict=False):
@@ -150,9 +145,8 @@ def _quarters(column: Column) -> Any:
     codes, distinct = pd.factorize(column.cells)
     found: list[Any] = [QUARTER.fullmatch(cell) for cell in distinct]
     column.refuse(np.array([not match for match in found])[codes], "is not a quarter like 2024Q1")
-    return pd.PeriodIndex([f"{m['y'] or m['Y']}Q{m['q'] or m['Q']}" for m in found], freq="Q")[
-        codes
-    ]
+    quarters = [f"{match['y'] or match['Y']}Q{match['q'] or match['Q']}" for match in found]
+    return pd.PeriodIndex(quarters, freq="Q")[codes]
 
 
 def _times_of_day(column: Column) -> Any:
@@ -162,68 +156,65 @@ def _times_of_day(column: Column) -> Any:
     return times
 
 
-def _by_pattern(column: Column, pattern: str) -> Any:
+def _by_pattern(column: Column, pattern: str, notes: list[str]) -> Any:
     dates = _convert(column.cells, pattern)
     column.refuse(dates.isna(), f"is not a date of the form {pattern}")
-    return _finish(dates, pattern)
+    return _finish(dates, column, pattern, notes)
 
 
 def _convert(cells: Any, pattern: str) -> Any:
     """Apply a pattern, with NaT where it fails. Times with an offset are given in UTC."""
     if pattern.endswith("%z") and len(cells) and re.search(r":\d\d\S*[-+]\d\d$", cells[0]):
-        cells = np.array([c + ":00" * (c[-3:-2] in "-+") for c in cells], object)  # as PostgreSQL's
+        cells = [cell + ":00" * (cell[-3:-2] in "-+") for cell in cells]  # as PostgreSQL writes
+    cells = pd.Index(cells, object)
     try:
         dates = pd.to_datetime(cells, format=pattern, errors="coerce", utc="%z" in pattern)
     except re.error as error:
         raise ValueError(f"--time-format {pattern} is not a usable pattern") from error
-    dates = dates.where(~pd.Index(cells, object).isin(["now", "today"]))  # pandas reads these
+    dates = dates.where(~cells.isin(["now", "today"]))  # pandas reads these
     if "%y" in pattern:  # strptime's century starts in 1969, which is late for data
         dates = dates.where(dates.year < 2050, dates - pd.DateOffset(years=100))
     return dates
 
 
-def _finish(dates: Any, pattern: str) -> Any:
+def _finish(dates: Any, column: Column, pattern: str, notes: list[str]) -> Any:
+    if pattern.endswith("%z"):
+        return restore_zone(dates, column.cells, notes)
     monthly = re.search("%[mbB]", pattern) and not re.search("%[djH]", pattern)
     return dates.to_period("M") if monthly else dates
 
 
-def _from_text(column: Column, style: str | None, notes: list[str]) -> Any:
+def _from_text(column: Column, style: str, notes: list[str]) -> Any:
     if QUARTER.fullmatch(column.sample[0]):
         return _quarters(column)
     if WEEK.fullmatch(column.sample[0]):
-        cells = np.array([f"{cell.replace('-', '')}-1" for cell in column.cells], object)
-        dates = _convert(cells, "%GW%V-%u")
+        dates = _convert([f"{cell.replace('-', '')}-1" for cell in column.cells], "%GW%V-%u")
         column.refuse(dates.isna(), "is not a week like 2024-W05")
         return dates
-    codes, distinct = pd.factorize(column.cells)
-    patterns = date_patterns(distinct[0])
-    problem = "is not a date like the others: correct it, or give --time-format"
-    if not patterns:
-        column.fail(
-            0,
-            "cannot be read as a time: give --time-format, another --time or --time none",
-        )
-    orders = [order for order in patterns if order in _ORDERS.get(style or "", ())] or [*patterns]
+    cells = column.cells
+    if not (patterns := date_patterns(cells[0])):
+        column.fail(0, "cannot be read as a time: give --time-format, another --time or none")
+    orders = [order for order in patterns if order in _ORDERS.get(style, ())] or [*patterns]
     if len(orders) > 1:  # a sample rules most orders out, at a fraction of the cost
-        orders = [o for o in orders if not _read_in_order(spread(distinct), o).hasnans] or orders
-    readings = {order: _read_in_order(distinct, order) for order in orders}
+        orders = [o for o in orders if not _read_in_order(spread(cells), o).hasnans] or orders
+    readings = {order: _read_in_order(cells, order) for order in orders}
     best = min(readings.values(), key=lambda dates: dates.isna().sum())
-    column.refuse(best.isna()[codes], problem)
+    column.refuse(best.isna(), "is not a date like the others: correct it, or give --time-format")
 
     readings = {order: dates for order, dates in readings.items() if not dates.hasnans}
     order = next(iter(readings))
     if differ := [dates != best for dates in readings.values() if not dates.equals(best)]:
-        even = [order for order, dates in readings.items() if _evenly_spaced(dates)]
-        if len(even) != 1 or len(distinct) <= 12:
+        even = [order for order, dates in readings.items() if _evenly_spaced(dates.unique())]
+        if len(even) != 1 or best.nunique() <= 12:
             ways = "day-first or --time-format month-first"
             ways += ", or a pattern such as %y-%m-%d" * ("ymd" in readings)
-            column.refuse(differ[0][codes], f"is ambiguous: give --time-format {ways}")
+            column.refuse(differ[0], f"is ambiguous: give --time-format {ways}")
         order = even[0]
         notes.append(f"Read the dates as {patterns[order]}, the only way that spaces them evenly.")
     dates = readings[order]
-    if order == "by" and (np.diff(dates.month) == 0).any():
+    if order == "by" and (np.diff(dates.unique().month) == 0).any():
         column.fail(0, "may give a day or a year: add the year, or give --time-format")
-    return _finish(restore_zone(dates, distinct, notes), patterns[order])[codes]
+    return _finish(dates, column, patterns[order], notes)
 
 
 def _read_in_order(cells: Any, order: str) -> Any:
@@ -235,11 +226,7 @@ def _read_in_order(cells: Any, order: str) -> Any:
             break
         patterns = date_patterns(cells[left[0]])
         usable = [p for o, p in patterns.items() if o.lower() == order.lower() or o not in _RIVALS]
-        if (
-            not usable
-            or ("%z" in usable[0]) != ("%z" in first)
-            or ("%d" in usable[0]) != ("%d" in first)
-        ):
+        if not usable or any((code in usable[0]) != (code in first) for code in ("%d", "%z")):
             break
         dates.iloc[left] = _convert(cells[left], usable[0]).as_unit("us")
     return pd.DatetimeIndex(dates)

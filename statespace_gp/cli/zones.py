@@ -21,8 +21,6 @@ _PROBES = 12
 
 def restore_zone(dates: Any, cells: Any, notes: list[str]) -> Any:
     """Move `dates` from UTC to the offset that the cells share, or a zone that has all theirs."""
-    if dates.tz is None:
-        return dates
     codes, endings = pd.factorize(np.array([cell[-6:] for cell in cells], object))
     offsets = np.array([_offset(ending) for ending in endings], "m8[m]")[codes]
     if (offsets == offsets[0]).all():
