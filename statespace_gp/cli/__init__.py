@@ -1,8 +1,9 @@
 """The ``statespace-gp`` command.
 
-A file passes through `reader` (cells), `table` (header and data rows), `columns` (their roles),
-`numbers` and `times` (their values), `commands` (the analysis) and `output`. Nothing heavy is
-imported until the arguments have been read.
+A file passes through `reader` (cells), `layout` (header and data rows), `roles` (which column is
+which), `numbers` and `times` (their values), `commands` (the analysis) and `output`. `dataset`
+joins the steps of reading, and `run` all of them. Nothing heavy is imported until the arguments
+have been read.
 """
 
 import atexit
@@ -31,10 +32,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.simplefilter("default", UserWarning)
             notes = run(options)
         # Notes wait for success, so that an error is the only line.
-        for note in [] if options.quiet else notes:
-            _say(note)
-        for message in dict.fromkeys(str(warning.message) for warning in caught):
-            _say(f"warning: {message}")
+        cautions = dict.fromkeys(f"warning: {warning.message}" for warning in caught)
+        for line in [*([] if options.quiet else notes), *cautions]:
+            print(printable(line), file=sys.stderr)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it at exit
         return _PIPE_CLOSED
@@ -43,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             return _INTERRUPTED
         if not isinstance(error, OSError | ValueError | TypeError | ArithmeticError | MemoryError):
             raise
-        _say(f"{PROGRAM}: error: {_describe(error)}")
+        print(printable(f"{PROGRAM}: error: {_describe(error)}"), file=sys.stderr)
         return 1
     return 0
 
@@ -63,6 +63,6 @@ def _describe(error: BaseException) -> str:
     return "out of memory" if isinstance(error, MemoryError) else str(error)
 
 
-def _say(message: str) -> None:
-    """Write one line to standard error, without any control character from the file."""
-    print("".join(c if c.isprintable() else " " for c in message), file=sys.stderr)
+def printable(text: str) -> str:
+    """One line, without any control character from the file."""
+    return "".join(c if c.isprintable() else " " for c in text)

@@ -8,13 +8,15 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from .. import forecasting, kernels
+from ..forecasting.many import LEVELS, forecast_columns
+from ..inference.prediction import Components, Prediction
 from ..inputs import read_data
+from ..inputs.dates import instants
 from .arguments import KERNELS
 from .times import steps_in_year
 
-LEVELS = (0.8, 0.95)
 _PEAKS_SHOWN = 5
 # Each unit that dates may count in, and the least usual gap, in seconds, that calls for it.
 _UNITS = {
@@ -37,61 +39,41 @@ class Result:
     panels: int = 1
 
 
-def choose_period(options: Namespace, t: Any) -> Any:
+def _choose_period(options: Namespace, t: Any) -> Any:
     """The periods asked for. Months and quarters in decimal years have a yearly season."""
     if options.period is None and options.time_format != "number" and steps_in_year(t):
         return 1.0
     return options.period
 
 
-def choose_unit(t: Any) -> str | None:
+def _choose_unit(t: Any) -> str | None:
     """A unit for dates in which periods and lengthscales are of a handy size."""
     if t.dtype.kind in "iuf":
         return None
-    index = pd.Index(t)
-    index = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
-    gaps = np.diff(np.sort(index.values)) / np.timedelta64(1, "s")
+    gaps = np.diff(np.sort(instants(t).values)) / np.timedelta64(1, "s")
     usual = np.median(gaps[gaps > 0]) if gaps.any() else 0
     return next(unit for unit, least in _UNITS.items() if usual >= least)
 
 
-def _intervals(result: Any, levels: Any) -> dict[str, Any]:
-    return {
-        f"{end}-{100 * level:g}": values
-        for level in levels
-        for end, values in zip(("lo", "hi"), result(level), strict=True)
-    }
-
-
 def forecast(options: Namespace, t: Any, y: Any, yerr: Any) -> Result:
-    from .. import forecasting
-
-    period, levels = choose_period(options, t), options.level or LEVELS
+    period, levels = _choose_period(options, t), options.level or LEVELS
     result = forecasting.forecast(t, y, yerr, horizon=options.horizon, period=period)
     return Result(
-        {"time": result.t, "forecast": result.mean} | _intervals(result.interval, levels),
+        {"time": result.t, **forecast_columns(result, levels)},
         [f"Model: {result.describe()}."],
         lambda axes: result.plot(axes[0], max(levels)),
     )
 
 
 def decompose(options: Namespace, t: Any, y: Any, yerr: Any) -> Result:
-    from .. import forecasting
-    from ..inference.prediction import Components, Prediction
-
     if options.log:
         if (y <= 0).any():
             raise ValueError(f"--log needs positive values, got {np.nanmin(y):g}")
         y, yerr = np.log(y), None if yerr is None else yerr / np.where(np.isnan(y), 1.0, y)
-    result = forecasting.forecast(t, y, yerr, horizon=1, period=choose_period(options, t))
+    result = forecasting.forecast(t, y, yerr, horizon=1, period=_choose_period(options, t))
+    shown = {"trend": result.history}
     parts = {
-        name: Prediction(
-            part.t[:-1],
-            part.mean[:-1],
-            part.var[:-1],
-            name,
-            result.history if name == "trend" else None,
-        )
+        name: Prediction(part.t[:-1], part.mean[:-1], part.var[:-1], name, shown.get(name))
         for name, part in result.components().items()
     }
     means = {name.replace(" ", "-"): part.mean for name, part in parts.items()}
@@ -108,7 +90,7 @@ def decompose(options: Namespace, t: Any, y: Any, yerr: Any) -> Result:
 def spectrum(options: Namespace, t: Any, y: Any, yerr: Any) -> Result:
     from .. import spectral
 
-    unit, level = choose_unit(t), options.level
+    unit, level = _choose_unit(t), options.level
     data = read_data(t, y, yerr=yerr, time_unit=unit)
     notes = []
     if len(data.y) > 2 and np.ptp(data.t) and np.ptp(data.y):
@@ -139,12 +121,11 @@ def spectrum(options: Namespace, t: Any, y: Any, yerr: Any) -> Result:
 
 
 def compare(options: Namespace, t: Any, y: Any, yerr: Any) -> Result:
-    from .. import kernels
     from ..inference.gp import GP
     from ..jobs import compare as job
     from ..model.parameters import Param
 
-    unit = choose_unit(t)
+    unit = _choose_unit(t)
     observed = read_data(t, y, yerr=yerr).position
     kept = observed[-options.points :]
     data = t[kept], y[kept], None if yerr is None else yerr[kept]

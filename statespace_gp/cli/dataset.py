@@ -6,16 +6,18 @@ from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
-from .columns import find, guess_id, guess_time, guess_value, is_error, show
+from .column import Column, fold
+from .layout import find_columns
 from .markers import apply_markers
 from .numbers import Floats, read_numbers
 from .reader import read_sheet
+from .roles import find, guess_id, guess_time, guess_value, is_error, show
 from .spelling import MISSING_WORDS
-from .table import Column, find_columns, fold
 from .times import read_times
 
 _ROLES = ("time", "value", "error", "id")
@@ -113,6 +115,8 @@ def _read_ids(column: Column, times: Any, notes: list[str]) -> tuple[Any, Any]:
     """
     column.refuse(~column.filled, "names no series")
     codes, labels = pd.factorize(column.cells)
+    same, labels = pd.factorize(np.array([normalize("NFC", label) for label in labels], object))
+    codes = same[codes]
     merged, kinds = pd.factorize(np.array([fold(label).rstrip(".") for label in labels], object))
     if len(kinds) == len(labels):
         return codes, labels

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .column import Column
 from .numbers import Floats, to_number
-from .table import Column
 
 _NINES = [float("9" * whole + "." + "9" * part) for whole in range(2, 11) for part in range(7)]
 _MARKERS = [

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .table import Column
+from .column import Column
 
 Floats = NDArray[np.float64]
 

@@ -77,6 +77,15 @@ def protect(label: str) -> str:
     return f"'{label}" if _NOT_TEXT.fullmatch(label) else label
 
 
+def useful_digits(frame: pd.DataFrame) -> int:
+    """Enough significant digits to show the variation of each series read to five or six."""
+    y = frame["y"]
+    groups = y.groupby(frame["unique_id"].cat.codes) if "unique_id" in frame else y
+    low, high = np.asarray(groups.min()), np.asarray(groups.max())
+    ratio = np.nanmax(np.maximum(-low, high) / np.where(high > low, high - low, 1.0), initial=1.0)
+    return int(np.clip(6 + np.ceil(np.log10(ratio)), 7, 15))
+
+
 def to_csv(table: pd.DataFrame, digits: int, plain_ids: bool) -> Iterator[str]:
     """Give the text in pieces. Formatting whole rows is several times quicker than pandas."""
     yield ",".join(table.columns) + "\n"

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import io
 import signal
 import threading
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from .commands import COMMANDS, LEVELS, Result, choose_period
-from .dataset import Dataset, read_dataset
-from .output import check_destinations, picture_format, protect, to_csv, write
+from .dataset import read_dataset
+from .output import check_destinations, picture_format, protect, to_csv, useful_digits, write
 
 _MOST_PANELS = 8  # in one picture
 
@@ -50,8 +46,14 @@ def run(options: Namespace) -> list[str]:
             shown[""] = result = _analyse(frame, options)
         table = pd.DataFrame(result.columns)
         notes += result.notes
-    picture = _draw(shown, dataset, options) if options.plot else None
-    write(to_csv(table, _digits(frame, options.command), options.plain_ids), picture, options)
+    picture = None
+    if options.plot:
+        from .picture import draw
+
+        name = "log " * getattr(options, "log", False) + dataset.value_name
+        picture = draw(shown, dataset.time_name, name, picture_format(options.plot))
+    digits = useful_digits(frame) if options.command in ("forecast", "decompose") else 10
+    write(to_csv(table, digits, options.plain_ids), picture, options)
     return notes
 
 
@@ -68,73 +70,27 @@ def _on_interrupt(action: signal.Handlers) -> Iterator[None]:
             signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def _analyse(frame: pd.DataFrame, options: Namespace) -> Result:
-    t = frame["ds"].to_numpy() if frame["ds"].dtype.kind in "iuf" else pd.Index(frame["ds"])
-    yerr = frame["yerr"].to_numpy() if "yerr" in frame else None
-    return COMMANDS[options.command](options, t, frame["y"].to_numpy(), yerr)
+def _analyse(frame: pd.DataFrame, options: Namespace) -> Any:
+    from ..forecasting.panel import as_arrays
+    from .commands import COMMANDS  # only now, so that a bad file is refused without loading numba
 
-
-def _columns(options: Namespace, *series: Any) -> dict[str, Any]:
-    return COMMANDS[options.command](options, *series).columns
+    return COMMANDS[options.command](
+        options, *as_arrays(frame["ds"], frame["y"], frame.get("yerr"))
+    )
 
 
 def _analyse_many(frame: pd.DataFrame, options: Namespace) -> pd.DataFrame:
-
     from joblib import Parallel, cpu_count, delayed
 
-    from ..forecasting import forecast_many
     from ..forecasting.panel import map_series
+    from .commands import COMMANDS
 
-    jobs, progress = min(options.jobs, cpu_count()), False if options.quiet else None
+    command, jobs = COMMANDS[options.command], min(options.jobs, cpu_count())
     if jobs > 1:  # workers keep this setting, and so print no tracebacks; joblib stops them
         with _on_interrupt(signal.SIG_IGN):
             Parallel(jobs)(delayed(int)() for _ in range(jobs))
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", r".* series failed")
-        if options.command == "forecast":
-            period, levels = choose_period(options, frame["ds"].to_numpy()), options.level or LEVELS
-            table = forecast_many(
-                frame, options.horizon, period, jobs, levels=levels, progress=progress
-            )
-        else:
-            table = map_series(partial(_columns, options), frame, jobs, progress)
-    return table.rename(columns={"unique_id": "id", "ds": "time"})
-
-
-def _digits(frame: pd.DataFrame, command: str) -> int:
-    """Enough significant digits to show each series' variation to five or six."""
-    if command in ("spectrum", "compare"):
-        return 10
-    groups = frame["y"].groupby(
-        frame["unique_id"].cat.codes if "unique_id" in frame else np.zeros(len(frame), int)
-    )
-    low, high = groups.min(), groups.max()
-    ratio = (np.maximum(-low, high) / (high - low).where(high > low, 1.0)).clip(lower=1.0).max()
-    return int(np.clip(6 + np.ceil(np.log10(ratio)), 7, 15))
-
-
-def _draw(results: dict[str, Result], dataset: Dataset, options: Namespace) -> bytes:
-    """Draw without pyplot, so that no display is needed."""
-    from matplotlib.figure import Figure
-
-    panels = [result.panels for result in results.values()]
-    figure = Figure(figsize=(9, 1.8 + 2.2 * sum(panels)), layout="constrained")
-    frames = figure.subfigures(len(panels), squeeze=False, height_ratios=panels)[:, 0]
-    for frame, (label, result) in zip(frames, results.items(), strict=True):
-        axes = frame.subplots(result.panels, sharex=True, squeeze=False)[:, 0]
-        result.draw(axes)
-        name = f"log {dataset.value_name}" if getattr(options, "log", False) else dataset.value_name
-        axes[0].set_title(
-            _printable(f"{label}: {name}" if label else name), parse_math=False, usetex=False
-        )
-        if axes[-1].get_xlabel() == "t":
-            axes[-1].set_xlabel(_printable(dataset.time_name), parse_math=False, usetex=False)
-        for ax in axes[:-1]:
-            ax.set_xlabel("")
-    picture = io.BytesIO()
-    figure.savefig(picture, format=picture_format(options.plot), dpi=120)
-    return picture.getvalue()
-
-
-def _printable(text: str) -> str:
-    return "".join(c if c.isprintable() else " " for c in text[:100])
+        warnings.filterwarnings("ignore", r".* series failed")  # each gets a line of its own
+        progress = False if options.quiet else None
+        table = map_series(lambda *series: command(options, *series).columns, frame, jobs, progress)
+    return table.rename(columns={"unique_id": "id"})

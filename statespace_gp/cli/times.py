@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .column import Column, spread
 from .markers import apply_markers
 from .numbers import Floats, read_numbers
 from .spelling import MONTHS, QUARTER, WEEK, date_patterns
-from .table import Column, spread
 from .zones import restore_zone
 
 PARTS = ("year", "month", "day", "hour", "minute", "second")

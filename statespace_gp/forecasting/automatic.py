@@ -13,11 +13,11 @@ from ..core.problem import Array
 from ..inference.prediction import Components, Prediction
 from ..inputs import Data, Labels, read_data
 from ..inputs.design import check_dates
-from .candidate import Candidate
+from .candidate import Candidate, Task
 from .periods import choose_periods
 from .regressors import read_regressors, standardise
-from .result import Average, Forecast, Member, summarise
-from .schedule import Periods, Schedule, future_times, make_schedule
+from .result import Average, Forecast, Member
+from .schedule import future_times, make_schedule
 
 _INTERMITTENT = 0.1  # the least share of zeros that get a model of their own
 _FEWEST_SIZES = 20  # that can show a season
@@ -68,46 +68,38 @@ def forecast(
         raise ValueError("y has no observed values")
     future = future_times(data, horizon)
     check_dates(future, X_future=X_future)
-    return forecast_at(
-        data, future, period, read_regressors((t, y), X, X_future, data, len(future))
-    )
+    regressors = read_regressors((t, y), X, X_future, data, len(future))
+    return forecast_at(data, future, period, regressors)
 
 
 def forecast_at(data: Data, future: Labels, period: Any, regressors: Array) -> Forecast:
     """Forecast at any rising times after the data, given regressors for both."""
-    schedule = make_schedule(data, future)
-    regressors = standardise(regressors, data.position)
+    schedule, regressors = make_schedule(data, future), standardise(regressors, data.position)
     periods = choose_periods(period, schedule, data, regressors[data.position])
-    chance, candidates = None, {}
-    if _is_intermittent(data):
-        chance, models = _hurdle(data, schedule, periods, regressors)
-    else:
-        candidates = _fit(data, schedule, periods, regressors)
-        models = _combine(data.y, candidates)
-    median, expectation, variance = summarise(models, chance)
+    task = Task(data, schedule, periods, regressors)
+    candidates = {} if _is_intermittent(data) else _fit(task)
+    average = Average(_combine(data.y, candidates)) if candidates else _hurdle(task)
+    median, expectation, variance = average.summary()
     return Forecast(
         schedule.labels,
         median,
         variance,
         data.name,
         data,
-        Average(models, chance),
+        average,
         expectation=expectation,
         periods=tuple(p * (1.0 if data.axis.dated else schedule.step) for p in periods),
-        models=models,
-        chance=chance,
-        _decompose=partial(_decompose, candidates, data, schedule, periods, regressors),
+        models=average.models,
+        chance=average.chance,
+        _decompose=partial(_decompose, task, candidates),
     )
 
 
-def _fit(
-    data: Data, schedule: Schedule, periods: Periods, regressors: Array
-) -> dict[str, Candidate]:
-    candidates = {"raw": Candidate(data, schedule, periods, regressors, "raw")}
-    if _can_take_logs(data):
-        start = candidates["raw"].mode.x
-        candidates["log"] = Candidate(data, schedule, periods, regressors, "log", start)
-    return candidates
+def _fit(task: Task) -> dict[str, Candidate]:
+    raw = Candidate(task, "raw")
+    if not _can_take_logs(task.data):
+        return {"raw": raw}
+    return {"raw": raw, "log": Candidate(task, "log", start=raw.mode.x)}
 
 
 def _is_intermittent(data: Data) -> bool:
@@ -115,13 +107,12 @@ def _is_intermittent(data: Data) -> bool:
     return bool(max(2, _INTERMITTENT * len(data.y)) <= zeros < len(data.y) and data.y.min() == 0)
 
 
-def _hurdle(
-    data: Data, schedule: Schedule, periods: Periods, regressors: Array
-) -> tuple[Array, tuple[Member, ...]]:
+def _hurdle(task: Task) -> Average:
     """Forecast the chance of a value above zero, and apart from that, the size of such values."""
+    data, schedule, periods, regressors = task
     positive = data.y > 0
-    events = replace(data, y=positive.astype(float), variance=None)
-    chance = Candidate(events, schedule, periods, regressors, "chance").forecast()[0]
+    events = task._replace(data=replace(data, y=positive.astype(float), variance=None))
+    chance = Candidate(events, "chance").forecast()[0]
     chance = chance.clip(doubt := 0.5 / (len(data.y) + 1), 1 - doubt)
     sizes = data.reordered(positive)
     if (count := len(sizes.y)) < _FEWEST_SIZES:  # as in Croston's method, time counts in events
@@ -130,9 +121,8 @@ def _hurdle(
     else:
         schedule = schedule._replace(past=schedule.past[positive])
     # On the log scale, a few uneven sizes would inflate the expected total.
-    return chance, _combine(
-        sizes.y, {"raw": Candidate(sizes, schedule, periods, regressors, "raw")}
-    )
+    raw = Candidate(Task(sizes, schedule, periods, regressors), "raw")
+    return Average(_combine(sizes.y, {"raw": raw}), chance)
 
 
 def _can_take_logs(data: Data) -> bool:
@@ -155,31 +145,22 @@ def _combine(y: Array, candidates: dict[str, Candidate]) -> tuple[Member, ...]:
         # The surer the log scale, the further beyond the data its growth is trusted.
         reach = 0.3 * math.exp(min(max(log_odds, 0.0), 10.0) / 2)
         bends["log"] = min(math.log(y.max()) + reach, 700.0)
-    members = []
-    for scale in sorted(weights, key=lambda scale: -weights[scale]):
-        if weights[scale]:
-            candidate, freedom = candidates[scale], 3.5 + raw.count / 12
-            moments = *candidate.forecast(), freedom
-            members.append(
-                Member(scale, weights[scale], candidate.params(), *moments, bends[scale])
-            )
-    return tuple(members)
+    freedom = 3.5 + raw.count / 12
+    members = [
+        Member(scale, weights[scale], model.params(), *model.forecast(), freedom, bends[scale])
+        for scale, model in candidates.items()
+        if weights[scale]
+    ]
+    return tuple(sorted(members, key=lambda member: -member.weight))
 
 
-def _decompose(
-    candidates: dict[str, Candidate],
-    data: Data,
-    schedule: Schedule,
-    periods: Periods,
-    regressors: Array,
-    scale: str,
-) -> Components:
-    candidates = candidates or _fit(data, schedule, periods, regressors)
+def _decompose(task: Task, candidates: dict[str, Candidate], scale: str) -> Components:
+    candidates = candidates or _fit(task)
     if scale not in candidates:
         raise ValueError(f"scale must be one of {list(candidates)} for this series, got {scale!r}")
-    past, future = data.labels, schedule.labels
+    past, future = task.data.labels, task.schedule.labels
     t = np.append(past, future) if isinstance(past, np.ndarray) else past.append(future)
     parts = candidates[scale].components()
-    if len(periods) == 1:
+    if len(task.periods) == 1:
         parts = {name.partition(" ")[0]: moments for name, moments in parts.items()}
-    return Components({name: Prediction(t, *moments, name) for name, moments in parts.items()})
+    return Components({name: Prediction(t, mean, var, name) for name, (mean, var) in parts.items()})

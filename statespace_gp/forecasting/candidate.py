@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,15 @@ _OUTLIER = 3.5**2  # a squared leave-one-out score
 _RECENCY = 0.9  # the power to which intervals follow the size of recent errors
 
 
+class Task(NamedTuple):
+    """What every model of one series is given."""
+
+    data: Data
+    schedule: Schedule
+    periods: Periods
+    regressors: Array  # standardised; a row for each of the caller's, and then for the future
+
+
 class Candidate:
     """A fitted model. Inside, values count from the first, in units of a typical change.
 
@@ -36,15 +46,8 @@ class Candidate:
         The log density of those observations in the data's units, up to a shared constant.
     """
 
-    def __init__(
-        self,
-        data: Data,
-        schedule: Schedule,
-        periods: Periods,
-        regressors: Array,
-        scale: str,
-        start: Array | None = None,
-    ) -> None:
+    def __init__(self, task: Task, scale: str, start: Array | None = None) -> None:
+        data, schedule, periods, regressors = task
         self.schedule, self.regressors, self.rows = schedule, regressors, data.position
         y = np.log(data.y) if scale == "log" else data.y
         errors = np.zeros(len(y))
@@ -121,7 +124,7 @@ class Candidate:
         spread = np.sqrt(variance * recent**_RECENCY + self.usual_error)
         return self.origin + self.unit * mean, self.unit * spread
 
-    def components(self) -> dict[str, tuple[Array, Array]]:
+    def components(self) -> dict[str, Array]:
         """Each component's mean and variance at every given time, and then in the future."""
         t = np.append(self.schedule.given, self.schedule.future)
         order = np.argsort(t, kind="stable")
@@ -136,13 +139,10 @@ class Candidate:
         for detail in self.details[::-1]:
             part = parts.setdefault(season_name(detail.period), np.zeros((2, len(t))))
             part += detail.at(t), np.full(len(t), detail.variance)
-        return {
-            name: (
-                self.unit * mean + self.origin * (name == "trend"),
-                self.unit * self.unit * variance,
-            )
-            for name, (mean, variance) in parts.items()
-        }
+        for part in parts.values():
+            part *= [[self.unit], [self.unit * self.unit]]
+        parts["trend"][0] += self.origin
+        return parts
 
     def params(self) -> dict[str, float]:
         """Each source's standard deviation."""

@@ -36,9 +36,8 @@ def find_details(t: Array, y: Array, periods: Periods) -> tuple[list[Detail], Pe
     details: list[Detail] = []
     for period in reversed(periods):
         if cycles[period] and all(longer.period % period for longer in details):
-            details.append(
-                _detail(t, y, period, cycles[period], _wanted(period, periods, drifting))
-            )
+            wanted = _wanted(period, periods, drifting)
+            details.append(_detail(t, y, period, cycles[period], wanted))
     return details, drifting
 
 
@@ -67,11 +66,8 @@ def _wanted(period: float, periods: Periods, drifting: Periods) -> Array:
 def _detail(t: Array, y: Array, period: float, cycles: int, wanted: Array) -> Detail:
     size = round(period)
     ticks = np.floor(t[-1] * size / period + 1e-9) + np.arange(1 - cycles * size, 1)
-    grid, recent = (
-        ticks * (period / size),
-        slice(max(np.searchsorted(t, t[-1] - cycles * period) - 1, 0), None),
-    )
-    t, y, detail = t[recent], y[recent], Detail(period, np.zeros(size), 0.0)
+    grid, first = ticks * (period / size), max(np.searchsorted(t, t[-1] - cycles * period) - 1, 0)
+    t, y, detail = t[first:], y[first:], Detail(period, np.zeros(size), 0.0)
     for _ in range(3):  # each round fills the gaps with the shape found so far
         values = np.interp(grid, t, y - detail.at(t)) + detail.at(grid)
         spectrum, variance = _shrunk(values, cycles, wanted)

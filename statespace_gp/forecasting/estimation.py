@@ -28,9 +28,8 @@ class Problem(NamedTuple):
     def model(self, x: Array) -> Model:
         structure = self.structure
         values = structure.model.values.copy()
-        values.put(
-            structure.entries, np.exp(2 * x) @ structure.shares + self.vague * structure.vague
-        )
+        variances = np.exp(2 * x) @ structure.shares + self.vague * structure.vague
+        values.put(structure.entries, variances)
         return Model(*structure.model[:-1], values)
 
 
@@ -120,7 +119,6 @@ def extrapolate(problem: Problem, future: Series, x: Array) -> tuple[Array, Arra
     final = np.zeros((len(problem.structure.model.start) + 1,) * 2)
     method = run(problem.model(x), problem.series, LANES, UNUSED, UNUSED, UNUSED, final)[1]
     signal = np.sum([*problem.structure.readouts.values()], axis=0, keepdims=True)
-    mean, variance = smooth(
-        problem._replace(series=future._replace(earlier=final)), x, signal, method
-    )
+    later = problem._replace(series=future._replace(earlier=final))
+    mean, variance = smooth(later, x, signal, method)
     return mean[0], variance[0]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +17,8 @@ if TYPE_CHECKING:
     from ..inference.gp import GP
     from ..inference.prediction import Prediction
 
+LEVELS = (0.8, 0.95)
+
 
 def forecast_many(
     frame: pd.DataFrame,
@@ -25,7 +26,7 @@ def forecast_many(
     period: Any = None,
     n_jobs: int = 1,
     *,
-    levels: Sequence[float] = (0.8, 0.95),
+    levels: Sequence[float] = LEVELS,
     model: GP | None = None,
     progress: bool | None = None,
 ) -> pd.DataFrame:
@@ -56,7 +57,15 @@ def forecast_many(
     if is_real(horizon) or isinstance(horizon, bool):
         check_count(horizon, "horizon")  # once, and not for every series
     fractions = [check_level(level) for level in np.ravel(levels).tolist()]
-    job = partial(_forecast_columns, model, horizon, period, fractions)
+
+    def job(*series: Any) -> dict[str, Any]:
+        result: Prediction
+        if model is None:
+            result = forecast(*series, horizon=horizon, period=period)
+        else:
+            result = model.fit(*series, progress=False).forecast(horizon)
+        return {"ds": result.t, **forecast_columns(result, fractions)}
+
     return map_series(job, frame, n_jobs, progress)
 
 
@@ -74,7 +83,13 @@ def fit_many(
         A row for each series: ``unique_id``, each parameter, ``log_likelihood`` and ``converged``.
     """
     check_model(model, optional=False)
-    return map_series(partial(_fit_columns, model, options), frame, n_jobs, progress)
+
+    def job(*series: Any) -> dict[str, Any]:
+        fit = model.fit(*series, progress=False, **options)
+        row = {**fit.params, "log_likelihood": fit.log_likelihood, "converged": fit.converged}
+        return {name: [value] for name, value in row.items()}
+
+    return map_series(job, frame, n_jobs, progress)
 
 
 def check_model(model: Any, period: Any = None, optional: bool = True) -> None:
@@ -88,24 +103,9 @@ def check_model(model: Any, period: Any = None, optional: bool = True) -> None:
         raise ValueError("period is for the automatic models: put the seasons in model's kernel")
 
 
-def predict(model: GP | None, horizon: Any, period: Any, t: Any, y: Any, yerr: Any) -> Prediction:
-    """Forecast with the user's model, or else automatically."""
-    if model is None:
-        return forecast(t, y, yerr, horizon=horizon, period=period)
-    return model.fit(t, y, yerr, progress=False).forecast(horizon)
-
-
-def _forecast_columns(
-    model: GP | None, horizon: Any, period: Any, levels: list[float], *series: Any
-) -> dict[str, Any]:
-    result = predict(model, horizon, period, *series)
-    columns = {"ds": result.t, "forecast": result.mean}
+def forecast_columns(result: Prediction, levels: Sequence[float]) -> dict[str, Any]:
+    """The columns ``forecast``, ``lo-80``, ``hi-80`` and so on."""
+    columns = {"forecast": result.mean}
     for level in levels:
         columns[f"lo-{100 * level:g}"], columns[f"hi-{100 * level:g}"] = result.interval(level)
     return columns
-
-
-def _fit_columns(model: GP, options: dict[str, Any], *series: Any) -> dict[str, Any]:
-    fit = model.fit(*series, progress=False, **options)
-    row = {**fit.params, "log_likelihood": fit.log_likelihood, "converged": fit.converged}
-    return {name: [value] for name, value in row.items()}

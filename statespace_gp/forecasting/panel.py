@@ -75,18 +75,25 @@ def _check(frame: Any, n_jobs: Any) -> None:
         raise ValueError(f"n_jobs must be a number of processes, or -1 for all, got {n_jobs!r}")
 
 
+def as_arrays(t: Any, y: Any, yerr: Any = None) -> tuple[Any, Any, Any]:
+    """Columns as a `Job` takes them, in the forms that are quickest to slice and to read."""
+    import pandas as pd
+
+    t, yerr = pd.Index(t, name="ds"), None if yerr is None else np.asarray(yerr)
+    return t.to_numpy() if t.dtype.kind in "iuf" else t, np.asarray(y), yerr
+
+
 def _run(
-    job: Job, first: int, cuts: Any, t: Any, y: Any, yerr: Any = None
+    job: Job, first: int, cuts: Any, *columns: Any
 ) -> tuple[pd.DataFrame | None, dict[int, str]]:
     """Work through one batch, whose series are numbered from `first`."""
     import pandas as pd
 
-    t = pd.Index(t, name="ds")
-    t, y = t.to_numpy() if t.dtype.kind in "iuf" else t, np.asarray(y)
+    t, y, yerr = as_arrays(*columns)
     results, failed = {}, {}
     for code, rows in enumerate(map(slice, cuts, cuts[1:]), first):
         try:
-            results[code] = job(t[rows], y[rows], None if yerr is None else np.asarray(yerr[rows]))
+            results[code] = job(t[rows], y[rows], None if yerr is None else yerr[rows])
         except (ValueError, TypeError, ArithmeticError) as error:
             failed[code] = str(error)
     if not results:
@@ -96,8 +103,6 @@ def _run(
     table = {"unique_id": np.repeat(list(results), lengths)}
     for name, column in parts[0].items():
         rest = [part[name] for part in parts[1:]]
-        joined = (
-            column.append(rest) if is_pandas(column, "Index") else np.concatenate([column, *rest])
-        )
-        table[name] = joined
+        dated = isinstance(column, pd.Index)
+        table[name] = column.append(rest) if dated else np.concatenate([column, *rest])
     return pd.DataFrame(table), failed

@@ -6,6 +6,8 @@ harmonics to the regression repays a penalty for their number and for the search
 """
 
 import math
+from functools import reduce
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ import numpy as np
 from ..core.problem import Array
 from ..inputs import Data
 from .detail import LONGEST_DRIFTING
-from .schedule import Schedule, read_periods, tidy
+from .schedule import Periods, Schedule, read_periods, tidy
 from .structure import harmonics
 
 _MOST_FOUND = 3
@@ -25,7 +27,7 @@ _HARMONIC_PENALTY = 5.0  # in deviance; a harmonic of pure noise gains 2
 
 def choose_periods(
     period: Any, schedule: Schedule, data: Data, regressors: Array | None = None
-) -> tuple[float, ...]:
+) -> Periods:
     """The periods in steps, shortest first: those asked for, or else those that can be found."""
     if period is not None:
         return read_periods(period, schedule, data.axis.dated)
@@ -138,8 +140,8 @@ def _proposals(residuals: Array, count: int, known: list[float]) -> list[float]:
         gains = np.where(bins <= size // 2, power.take(bins, mode="clip"), -np.inf)
         # The penalty shrinks with the residuals, since a strong season dominates their variance.
         left = max(1 - gains.max(initial=0.0) / count, 0.05)
-        totals = np.cumsum(gains - _HARMONIC_PENALTY * left, 0)
-        proposals += periods[np.argsort(-totals.max(0))[: 1 if periods.size > n else 4]].tolist()
+        totals = reduce(np.maximum, accumulate(gains - _HARMONIC_PENALTY * left))
+        proposals += periods[np.argsort(-totals)[: 1 if periods.size > n else 4]].tolist()
     proposals += periods[np.argsort(-gains[0])[:1]].tolist()  # the highest single peak
     return list(dict.fromkeys(proposals))
 

@@ -22,17 +22,14 @@ def read_regressors(
             raise ValueError("X_future needs X, the regressors at the data's times")
         return np.empty((size + horizon, 0))
     if X_future is None and horizon:
-        if (rows := np.shape(next(iter(X.values()), ()) if isinstance(X, dict) else X)[:1]) != (
-            size + horizon,
-        ):
+        rows = sum(np.shape(next(iter(X.values()), ()) if isinstance(X, dict) else X)[:1])
+        if rows != size + horizon:
             raise ValueError(
                 f"X must have a row for each of the {size} values and, unless X_future has them, "
-                f"for each of the {horizon} future steps; got {sum(rows)} rows"
+                f"for each of the {horizon} future steps; got {rows} rows"
             )
         columns = table(X, size + horizon).items()
-        X, X_future = (
-            {k: v[part] for k, v in columns} for part in (slice(size), slice(size, None))
-        )
+        X, X_future = {k: v[:size] for k, v in columns}, {k: v[size:] for k, v in columns}
     described = read_described(series[0], series[1], X=X, order=1)
     past: Any = described.design.X
     if past.shape[1] > _MOST_COEFFICIENTS:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -63,43 +63,37 @@ class Member:
         return f"<{self.scale} scale, weight {self.weight:.2f}: {params}>"
 
 
-def average(members: Sequence[Member], probabilities: Array, chance: Array | None = None) -> Array:
-    """Average the members' quantiles, which apply with this `chance`; otherwise the value is 0."""
-    within = probabilities[:, None]
-    if chance is not None:
-        within = 1 - (1 - within) / np.maximum(chance, 1e-300)
-        return np.where(within > 0, _average(members, np.where(within > 0, within, 0.5)), 0.0)
-    return _average(members, within)
-
-
-def _average(members: Sequence[Member], probabilities: Array) -> Array:
-    return np.sum([member.weight * member.quantiles(probabilities) for member in members], axis=0)
-
-
-def summarise(members: Sequence[Member], chance: Array | None) -> tuple[Array, Array, Array]:
-    """The median, expectation and variance of the average."""
-    values = average(members, _PROBABILITIES)
-    median = values[len(_NODES) // 2].copy()
-    values -= median
-    shift = _MASSES @ values
-    with np.errstate(over="ignore"):
-        mean, variance = median + shift, _MASSES @ (values - shift) ** 2
-        if chance is None:
-            return median, mean, variance
-        variance = chance * variance + (np.sqrt(chance * (1 - chance)) * mean) ** 2
-    return average(members, np.array([0.5]), chance)[0], chance * mean, variance
-
-
 class Average(NamedTuple):
-    """The marginal distribution of a `Forecast`."""
+    """The average of the models' quantiles. It applies with some `chance`, or the value is 0."""
 
     models: tuple[Member, ...]
-    chance: Array | None
+    chance: Array | None = None
+
+    def quantiles(self, probabilities: Array) -> Array:
+        """At probabilities of shape (k, 1), shape (k, horizon)."""
+        if self.chance is None:
+            return np.sum([m.weight * m.quantiles(probabilities) for m in self.models], axis=0)
+        within = 1 - (1 - probabilities) / np.maximum(self.chance, 1e-300)
+        sizes = Average(self.models).quantiles(np.where(within > 0, within, 0.5))
+        return np.where(within > 0, sizes, 0.0)
 
     def interval(self, level: float) -> tuple[Array, Array]:
         tail = (1 - check_level(level)) / 2
-        low, high = average(self.models, np.array([tail, 1 - tail]), self.chance)
+        low, high = self.quantiles(np.array([[tail], [1 - tail]]))
         return low, high
+
+    @np.errstate(over="ignore")
+    def summary(self) -> tuple[Array, Array, Array]:
+        """The median, expectation and variance."""
+        if (chance := self.chance) is not None:
+            _, mean, variance = Average(self.models).summary()
+            variance = chance * variance + (np.sqrt(chance * (1 - chance)) * mean) ** 2
+            return self.quantiles(np.array([[0.5]]))[0], chance * mean, variance
+        values = self.quantiles(_PROBABILITIES[:, None])
+        median = values[len(_NODES) // 2].copy()
+        values -= median
+        shift = _MASSES @ values
+        return median, median + shift, _MASSES @ (values - shift) ** 2
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -138,7 +132,7 @@ class Forecast(Prediction):
     def quantile(self, probability: Any) -> Array:
         """The quantiles at one probability, shape (horizon,), or at k, shape (k, horizon)."""
         probabilities = [check_level(p) for p in np.ravel(probability).tolist()]
-        values = average(self.models, np.array(probabilities), self.chance)
+        values = Average(self.models, self.chance).quantiles(np.array(probabilities)[:, None])
         return values if np.ndim(probability) else values[0]
 
     def components(self, scale: str = "raw") -> Components:

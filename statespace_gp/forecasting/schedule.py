@@ -10,13 +10,13 @@ import numpy as np
 from ..core.problem import Array
 from ..inputs import Data, Labels, is_integer, is_real, read_unit
 from ..inputs.grids import float_step
+from ..inputs.units import DAY
 
 Periods = tuple[float, ...]  # in steps, shortest first
 
 MOST_STEPS = 1_000_000
 _MOST_PERIODS = 4
 _YEAR = 365.2425
-_DAY_IN_NANOSECONDS = 86_400e9
 
 
 class Schedule(NamedTuple):
@@ -36,12 +36,10 @@ def future_times(data: Data, horizon: Any) -> Labels:
         raise ValueError(f"horizon must be at most {MOST_STEPS:,} steps, got {horizon:,}")
     known = data.labels
     if len(known) == 1 and isinstance(known, np.ndarray):
-        known = np.append(known - 1, known)
-    elif (
-        getattr(known, "freq", None) is None and known[0] == known[-1] and (known == known[0]).all()
-    ):
+        return data.axis.following(np.append(known - 1, known), horizon)
+    if data.t[0] == data.t[-1] and not getattr(known, "freq", None) and (known == known[0]).all():
         raise ValueError(f"t needs two different times, or a freq, to set the step; got {known[0]}")
-    return data.axis.future(known, horizon)
+    return data.future(horizon)
 
 
 def make_schedule(data: Data, labels: Labels) -> Schedule:
@@ -91,14 +89,14 @@ def _by_calendar(labels: Any, elapsed: Array) -> tuple[Array, float, tuple[float
     return elapsed, 1.0, (1.0, 7.0, _YEAR)
 
 
-def read_periods(period: Any, schedule: Schedule, dated: bool) -> tuple[float, ...]:
+def read_periods(period: Any, schedule: Schedule, dated: bool) -> Periods:
     """Convert the `period` argument to steps, shortest first."""
     several = np.iterable(period) and not isinstance(period, str)
     found = set()
     for entry in period if several else [period]:
         if dated and isinstance(entry, str | timedelta | np.timedelta64):
             unit = read_unit(entry, "period")
-            days = unit.months * _YEAR / 12 or unit.nanoseconds / _DAY_IN_NANOSECONDS
+            days = unit.months * _YEAR / 12 or unit.nanoseconds / DAY
             steps = days / schedule.step
         elif is_real(entry):
             steps = float(entry) / (1.0 if dated else schedule.step)

@@ -33,6 +33,13 @@ def test_numbers_are_read_as_they_are_written(read, cells, expected):
     assert_array_equal(read(table(cells))["y"], expected)
 
 
+@pytest.mark.parametrize("form", ["{}", "-{}", "{}-", "({})"])
+@pytest.mark.parametrize("number", ["0.7546", "12.2024", "2024.5", "1999.12", "0,7546", "2024,1"])
+def test_a_number_with_four_digits_on_one_side_is_no_date(read, form, number):
+    expected = float(number.replace(",", ".")) * (1 if form == "{}" else -1)
+    assert list(read(table([form.format(number)] * 3))["y"]) == [expected] * 3
+
+
 @pytest.mark.parametrize(
     "cell", ["oops", "#DIV/0!", "<5", "1.2.3", "1,5", "1_0", "12 5", "inf", "1e999", "$", "0x10"]
 )

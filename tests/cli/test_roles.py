@@ -97,3 +97,12 @@ def test_replicates_and_instruments_make_one_series(read):
 def test_composed_and_separate_accents_are_one_id(read):
     frame = read(table("k,t,y", ["é", "e\u0301"] * 2, STEPS, NOISE), "--id", "k")
     assert set(frame["unique_id"]) == {"é"}
+
+
+@pytest.mark.parametrize("slip", ["NORTH", "north.", "\uff4eorth"])
+def test_one_id_in_two_spellings_is_one_series_unless_they_share_a_time(read, slip):
+    ids = [slip, *["north"] * 3, *["south"] * 4]
+    frame = read(table("shop,day,y", ids, DAYS * 2, NOISE * 2))
+    assert list(frame["unique_id"]) == ["north"] * 4 + ["south"] * 4
+    ids = [slip] * 4 + ["north"] * 4
+    assert list(read(table("shop,day,y", ids, DAYS * 2, NOISE * 2))["unique_id"]) == ids

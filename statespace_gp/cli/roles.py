@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
+from .column import Column, fold, shorten
 from .numbers import read_numbers
-from .table import Column, fold, shorten
 from .times import PARTS
 
 _TIME_WORDS = {

@@ -45,6 +45,7 @@ LAYOUTS = {
     "aligned under prose": "# Sales, net, by day; see notes\n#\n" + each("{:12} {:>8}", BODY),
     "aligned under a title": "Daily sales of 12 shops in 2024\n" + each("{:12} {:>8}"),
     "aligned and ruled": each("{:12} {:>8}").replace("\n", "\n---------- -----\n", 1),
+    "aligned with a row commented out": each("{} {}").replace("\n", "\n#1 99\n", 3),
     "quotes": each('"{}","{}"'),
     "padding": each("{} , {} "),
     "separator at the end": each("{},{},"),
