@@ -114,7 +114,7 @@ class Dense(Solver):
         def upright(values: Any) -> Any:
             return values[axes] if isinstance(values, np.ndarray) else values
 
-        total = slack * (process.owner in parts and not any(orders))
+        total: Any = slack * (process.owner in parts and not any(orders))
         for part in [process.parts[i] for i in parts]:
             if not self.data.axis.inputs:
                 times = upright(a.t - self.start), upright(a.design.exposure), b.t - self.start
@@ -129,7 +129,7 @@ class Dense(Solver):
         if self.data.schema.groups:
             total = total * upright(by_group(process.scale, a.design))
             total = total * by_group(process.scale, b.design)
-        return total if None in axes else total + np.zeros(len(a.t))  # type: ignore[return-value]
+        return total if None in axes else total + np.zeros(len(a.t))
 
     def _basis(
         self, process: Process, points: Points, signal: Signal, derivative: int = 0
