@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ..gp import GP
 
 _RIVAL = 7.0  # how far below the first mode's log mass another is still worth visiting
+_REDRAWN = 0.8  # the share of the draws that Metropolis steps must replace, to outweigh divergences
 _MOST_RHAT = 1.01
 _LEAST_ESS = 100
 
@@ -48,7 +49,9 @@ class Chains(Averaged):
         Whether there are none.
     """
 
-    def __init__(self, target: Target, x: Array, statistics: dict[str, Array]) -> None:
+    def __init__(
+        self, target: Target, x: Array, statistics: dict[str, Array], redrawn: bool = False
+    ) -> None:
         super().__init__([Share(1.0, target, x.reshape(-1, x.shape[2]))])
         arviz, self._target, self._statistics = extra("arviz"), target, statistics
         self.gp, self.priors = target.model(target.modes[0].x), target.priors
@@ -58,17 +61,17 @@ class Chains(Averaged):
             self.rhat = {name: float(arviz.rhat(values)) for name, values in halves.items()}
             self.ess = {name: float(arviz.ess(values)) for name, values in self.params.items()}
         self.divergences = int(statistics["diverging"].sum())
-        self.problems = self._find_problems()
+        self.problems = self._find_problems(redrawn)
         self.converged = not self.problems
 
-    def _find_problems(self) -> list[str]:
+    def _find_problems(self, redrawn: bool) -> list[str]:
         problems, fewest = [], min(self.ess, key=self.ess.__getitem__)
         if apart := [f"{k} {v:.3f}" for k, v in self.rhat.items() if not v <= _MOST_RHAT]:
             problems.append(
                 f"The chains disagree (R-hat: {', '.join(apart)}). Take more draws or, if there "
                 "are several modes, choose one with a prior"
             )
-        if self.divergences:
+        if self.divergences and not redrawn:
             problems.append(
                 f"{self.divergences} of {self._statistics['diverging'].size:,} draws diverged, so "
                 "part of the posterior may be missing. Tighter priors usually cure it"
@@ -137,7 +140,13 @@ class Chains(Averaged):
         for rows, column in target.orders:
             order = " < ".join(target.names[i] for i in rows[:, column])
             lines.append(f"Terms that are alike are told apart by {order}.")
-        lines += [f"{text}." for text in self.problems or ["The chains agree, and none diverged"]]
+        verdict = "The chains agree, and none diverged"
+        if self.divergences:
+            verdict = (
+                f"The chains agree. NUTS diverged {self.divergences} times, as it does in a period "
+                "with many modes, and independent Metropolis steps replaced its draws"
+            )
+        lines += [f"{text}." for text in self.problems or [verdict]]
         return Text("\n".join(lines))
 
     def __repr__(self) -> str:
@@ -180,13 +189,22 @@ def mcmc(
     if not target.names:
         raise ValueError("every parameter is fixed, so there is nothing to sample: use condition")
     target.explore(rng)
-    x, statistics = sample(target, chains, draws, tune, rng, progress)
-    rows = target.fold(x.reshape(chains * draws, -1))
-    found = Chains(target, rows.reshape(x.shape), statistics)
-    if found.problems or any(
-        m.log_mass > target.modes[0].log_mass - _RIVAL for m in target.modes[1:]
-    ):
-        found = Chains(target, jump(target, rows, rng).reshape(x.shape), statistics)
+    rivals = any(mode.log_mass > target.modes[0].log_mass - _RIVAL for mode in target.modes[1:])
+
+    def attempt(tries: slice) -> Chains:
+        x, statistics = sample(target, chains, draws, tune, rng, progress, tries)
+        rows = target.fold(x.reshape(chains * draws, -1))
+        if (found := Chains(target, rows.reshape(x.shape), statistics)).converged and not rivals:
+            return found
+        rows, moved = jump(target, rows, rng)
+        redrawn = bool(target.periods) and moved > _REDRAWN
+        return Chains(target, rows.reshape(x.shape), statistics, redrawn)
+
+    # The density ripples in a period, ever faster as that shortens. No step is short enough for
+    # all of it, but independent Metropolis steps do not mind.
+    found = attempt(slice(1) if target.periods else slice(None))
+    if target.periods and found.divergences and not found.converged:
+        found = attempt(slice(1, None))
     for problem in found.problems:
         warnings.warn(problem, RuntimeWarning, stacklevel=3)
     return found

@@ -92,11 +92,7 @@ def _first(target: Target, rng: np.random.Generator) -> Proposal:
     for mode in target.modes:
         parts.append((0.3 + 3 * math.exp(mode.log_mass - best.log_mass), mode.x, mode.root))
     parts += [(1.0, best.x + best.root @ z, best.root) for z in rng.normal(size=(2, len(best.x)))]
-    for term in target.terms():
-        own, vanishing = np.isin(np.arange(len(best.x)), term), target.amplitudes(term)
-        covariance = best.root @ best.root.T * np.outer(~own, ~own)
-        covariance += np.diag(own * (2 - vanishing) * target.widths) ** 2
-        parts.append((0.5, best.x - vanishing, np.linalg.cholesky(covariance)))
+    parts += [(1.0, plateau.x, plateau.root) for plateau in target.plateaus]
     weights, centres, roots = map(np.array, zip(*parts, strict=True))
     return Proposal(weights / weights.sum(), centres, roots)
 
@@ -167,8 +163,11 @@ def log_integral(target: Target, rng: np.random.Generator) -> float:
     return float(logsumexp(logs) - math.log(len(logs)))
 
 
-def jump(target: Target, x: Array, rng: np.random.Generator) -> Array:
-    """Give each row some independent Metropolis steps, which let each mode take its share."""
+def jump(target: Target, x: Array, rng: np.random.Generator) -> tuple[Array, float]:
+    """Give each row some independent Metropolis steps, which let each mode take its share.
+
+    Also give the share of the rows that moved.
+    """
     x, heights = x.copy(), target.folded(x)
     proposal = adapt(target, _covering(_first(target, rng), x, heights), rng)
     logs = heights - proposal.log_density(x)
@@ -181,4 +180,4 @@ def jump(target: Target, x: Array, rng: np.random.Generator) -> Array:
         moves += taken
         if moves.mean() > _MOVES and (moves == 0).mean() < 0.005:
             break
-    return x
+    return x, float(np.mean(moves > 0))

@@ -102,10 +102,12 @@ def sample(
     tune: int,
     rng: np.random.Generator,
     progress: bool | None,
+    tries: slice,
 ) -> tuple[Array, dict[str, Array]]:
     """Give the draws, shape (chains, draws, p), and the sampler's statistics.
 
-    Modes get chains in proportion to their mass. A divergence starts all again with shorter steps.
+    Modes get chains in proportion to their mass. `tries` chooses among the step lengths: while
+    there is a shorter one, a divergence starts all again.
     """
     masses = softmax([mode.log_mass for mode in target.modes])
     modes = [
@@ -113,7 +115,7 @@ def sample(
     ]
     work = len(target.solver.data.t) * len(target.names) * (target.gp.solver == "kalman")
     at_once = config.NUMBA_NUM_THREADS if work > _WORK_FOR_THREADS else 1
-    for acceptance in _ACCEPTANCES:
+    for acceptance in _ACCEPTANCES[tries]:
         traces, settings = [], {"draws": draws, "tune": tune, "target_accept": acceptance}
         with progress_bar(progress, desc="mcmc", total=chains * (draws + tune)) as bar:
             started = (
@@ -122,7 +124,7 @@ def sample(
             )
             with closing(_finish(started, at_once)) as finished:
                 for trace in finished:
-                    if acceptance < _ACCEPTANCES[-1] and _is_curable(trace.sample_stats):
+                    if acceptance < _ACCEPTANCES[tries][-1] and _is_curable(trace.sample_stats):
                         break
                     traces.append(trace)
         if len(traces) == chains:

@@ -13,7 +13,7 @@ import numpy as np
 from ...core.problem import Array
 from ...model.parameters import PERIOD, Prior
 from ...model.scales import Scales
-from ..climb import Peak, climb, polish
+from ..climb import Peak, Summit, climb, polish
 from ..objective import Objective
 from ..posterior import Posterior
 from ..search import Search
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _MOST_MODES = 8
 _RETUNINGS = 4
 _SILENCE = 6.0  # a fall in log amplitude that takes a term out
+_HELD = 1e-9  # a share of its width that keeps a coordinate still in a climb
 _DEEPEST = 12.0  # how far below the highest peak another may still be broad enough to matter
 _RIDGE = 1e-12  # keeps a very thin mode's covariance positive
 _FLAT_WIDTHS = 5.0  # the sd that stands in for an infinite one
@@ -38,6 +39,13 @@ class Mode(NamedTuple):
     x: Array
     root: Array
     log_mass: float
+
+
+def _mode(summit: Summit, loose: Array) -> Mode:
+    """The columns of `loose` are sds along the directions that the curvature does not settle."""
+    covariance = summit.covariance + loose @ loose.T
+    root = np.linalg.cholesky(covariance + _RIDGE * np.diag(np.diag(covariance)))
+    return Mode(summit.x, root, summit.value + np.log(np.diag(root)).sum())
 
 
 class Target(Objective):
@@ -52,8 +60,12 @@ class Target(Objective):
     ----------
     defaults : tuple of str
         The parameters whose priors were not the user's.
+    periods : list of str
+        The parameters that are periods.
     modes : list of Mode
         Those that `explore` found, the most massive first.
+    plateaus : list of Mode
+        For each term, the region in which it has died away.
     orders : list of (ndarray, int)
         For each set of terms that are alike: their coordinates, a row for each term, and the
         column that rises from row to row.
@@ -68,8 +80,10 @@ class Target(Objective):
         rules, self.joint = default_priors(plain)
         super().__init__(plain.gp.with_values(rules), plain.solver, jacobian=True)
         self.defaults = (*rules, *(self.names[i] for i in self.joint))
+        self.periods = [name for name, p in self.coordinates.free.items() if p.kind is PERIOD]
         self.funnels = Funnels(self.coordinates)
         self.modes: list[Mode] = []
+        self.plateaus: list[Mode] = []
         self.orders: list[tuple[Any, int]] = []
 
     def _process(self, x: Any) -> Any:
@@ -126,9 +140,8 @@ class Target(Objective):
     def explore(self, rng: np.random.Generator) -> None:
         """Find the modes, with the search that `fit` uses."""
         free, peaks = self.coordinates.free, []
-        periods = [name for name, p in free.items() if p.kind is PERIOD]
         # For `fit` a given period chooses the mode, but the posterior includes the others.
-        given = dict.fromkeys(name for name in periods if free[name].value is not None)
+        given = dict.fromkeys(name for name in self.periods if free[name].value is not None)
         held = self.funnels.held(self.gp)
         for gp in [held, held.with_values(given)][: 1 + bool(given)]:
             plain = Objective(gp, self.solver, jacobian=True)
@@ -144,7 +157,7 @@ class Target(Objective):
         starts = [
             self.vector(plain.values(p.x)) for p in peaks if p.value > highest.value - _DEEPEST
         ]
-        for name in periods:
+        for name in self.periods:
             starts += self._retuned(plain.values(highest.x), name, search.scales)
         if len(terms := self.terms()) > 1:  # one may do the work of another
             top = self.vector(plain.values(highest.x))
@@ -154,6 +167,19 @@ class Target(Objective):
         main = next(m for m in found if m.log_mass > max(m.log_mass for m in found) - 0.1)
         self.modes, self.orders = [main], self._find_orders(main, rng)
         self._keep(found)
+        self.plateaus = [self._plateau(term) for term in terms]
+
+    def _plateau(self, term: list[int]) -> Mode:
+        """Where a term has died away and the others do its work. It may hold mass, but no peak."""
+        own, vanishing = np.isin(np.arange(len(self.names)), term), self.amplitudes(term)
+        x, widths = self.modes[0].x - _SILENCE * vanishing, self.widths * np.where(own, _HELD, 1.0)
+        if (value := self(x)) == -math.inf:
+            return self.modes[0]
+        summit = polish(self, climb(self, Peak(x, value), widths), widths)
+        # Most of the mass lies where it is faint rather than silent.
+        faint = summit._replace(x=summit.x + 0.75 * _SILENCE * vanishing)
+        free = np.diag(own * (2 - vanishing) * self.widths)
+        return _mode(faint, np.hstack([summit.flat * widths[:, None], free]))
 
     def _retuned(self, values: dict[str, float], name: str, scales: Scales) -> list[Array]:
         """The best few vectors in which one period has become an alias, a multiple or a peak."""
@@ -195,10 +221,7 @@ class Target(Objective):
                 "sigma shrinks. Drop any bounds and use LogNormal for a positive parameter, or "
                 "give that sigma a prior that avoids zero, such as InverseGamma"
             )
-        flat = _FLAT_WIDTHS * summit.flat * self.widths[:, None]
-        covariance = summit.covariance + flat @ flat.T
-        root = np.linalg.cholesky(covariance + _RIDGE * np.diag(np.diag(covariance)))
-        return Mode(summit.x, root, summit.value + np.log(np.diag(root)).sum())
+        return _mode(summit, _FLAT_WIDTHS * summit.flat * self.widths[:, None])
 
     def _find_orders(self, mode: Mode, rng: np.random.Generator) -> list[tuple[Any, int]]:
         """Terms are alike if swapping them changes nothing. Order them by what differs most."""

@@ -132,6 +132,23 @@ def test_separate_modes_get_their_share_of_the_draws():
     assert_allclose((found.params["cosine.period"] < 2).mean(), fast, atol=0.04)
 
 
+def test_an_oscillator_that_is_not_needed_spoils_neither_the_draws_nor_the_evidence():
+    """It can also stand in for the other term. The reference weighs draws from the prior."""
+    t, rng = np.arange(150.0), np.random.default_rng(0)
+    y = sg.GP(K.Matern32(1.0, 6.0), noise=0.3).sample(t, rng=rng, observed=True)
+    gp = sg.GP(K.Matern32() + K.SHO(), sg.Fixed(0.3), sg.Fixed(0.0))
+    found, objective = gp.mcmc(t, y, draws=500), gp.objective(t, y)
+    drawn = np.column_stack([found.priors[name].sample(rng, 300_000) for name in objective.names])
+    drawn = drawn[drawn[:, 3] > 2]  # the default prior allows no period below two steps
+    logs = objective(np.log(drawn))
+    assert found.converged
+    for name, own in zip(objective.names, drawn.T, strict=True):
+        share = special.softmax(logs) @ (own < np.median(found.params[name]))
+        assert share == pytest.approx(0.5, abs=0.06)
+    estimates = [sg.compare_models([gp], t, y, rng=seed).table.log_evidence for seed in range(3)]
+    assert_allclose(estimates, special.logsumexp(logs) - np.log(len(logs)), atol=0.07)
+
+
 def test_the_eight_schools_have_no_divergences_and_the_exact_posterior():
     y, yerr = np.array([[28.0, 8, -3, 7, -1, 1, 18, 12], [15, 10, 16, 11, 9, 11, 10, 18]])
     mu = sg.Param(prior=priors.Normal(0, 5), name="mu")
