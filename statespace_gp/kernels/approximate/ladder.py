@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ...core.problem import Array
-from ...model.tracing import Number, Symbol
+from ...model.tracing import Number
 from .approximant import Approximant
 from .cascade import Lags
 from .search import approximate
@@ -64,8 +64,7 @@ class Ladder:
             tried.append((tolerated, tol))
             if self.fitted(tol).error > tol:
                 break
-        # Exact data would lure a noise that is being learned into these slow forms, without end.
-        reserves = [] if isinstance(noise, Symbol) else self._reserves(len(distinct))
+        reserves = self._reserves(len(distinct))
         for least, build in reserves:
             if noise >= least * variance:
                 return build()

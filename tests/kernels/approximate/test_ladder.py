@@ -102,3 +102,13 @@ def test_the_error_bound_of_the_closest_forms_holds():
     lags = np.linspace(0, 40, 2000)
     for form in K.SquaredExponential(1.0, 1.0).forms():
         assert np.abs(form(lags) - np.exp(-(lags**2) / 2)).max() <= form.error
+
+
+def test_a_tiny_noise_is_learned_as_well_as_it_is_given():
+    t = T[:60:2]
+    y = np.sin(t) + 1e-6 * np.random.default_rng(0).standard_normal(len(t))
+    learned = sg.GP(K.SquaredExponential(3.0, 3.0), noise=1e-4).fit(t, y, starts=1)
+    given = sg.GP(learned.gp.kernel, noise=sg.Fixed(1e-6)).fit(t, y, starts=1)
+    assert learned.converged
+    assert learned.params["noise"] == pytest.approx(1e-6, rel=0.4)
+    assert given.log_likelihood - 0.01 < learned.log_likelihood < given.log_likelihood + 3
