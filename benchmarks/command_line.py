@@ -1,5 +1,6 @@
-"""How long each command takes, from a new process to a written file, by the number of rows."""
+"""Each command, from a new process to a written file, beside the script that a user would write."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -7,56 +8,105 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
-import pandas as pd
-from scipy.signal import lfilter
+import statespace_gp
 
+from .series import hourly
 from .timing import duration, print_table
 
-COMMANDS = ("forecast", "decompose", "spectrum", "compare")
 READ = """
-import sys
-from statespace_gp.cli.arguments import parse
-from statespace_gp.cli.dataset import read_dataset
-read_dataset(parse(["forecast", sys.argv[1]]), [])
+import sys, pandas as pd
+y = pd.read_csv(sys.argv[1], parse_dates=["time"], index_col="time")["load"]
 """
-PANDAS = "import sys, pandas; pandas.read_csv(sys.argv[1], parse_dates=['time'])"
+ON_GRID = READ + 'y = y.resample("h").mean().interpolate(limit_direction="both")'
+SCRIPTS = {
+    "forecast": f"""{ON_GRID}
+from statsmodels.tsa.forecasting.theta import ThetaModel
+fit = ThetaModel(y[-30_000:], period=24).fit()
+parts = [fit.forecast(12), *(fit.prediction_intervals(12, alpha=a) for a in (0.2, 0.05))]
+pd.concat(parts, axis=1).to_csv(sys.argv[2])
+""",
+    "decompose": f"""{ON_GRID}
+from statsmodels.tsa.seasonal import STL
+fit = STL(y, period=24).fit()
+pd.concat([y, fit.trend, fit.seasonal, fit.resid], axis=1).round(5).to_csv(sys.argv[2])
+""",
+    "spectrum": f"""{ON_GRID}
+from scipy.signal import welch
+freq, density = welch(y.to_numpy())
+pd.Series(density, freq).to_csv(sys.argv[2])
+""",
+    "compare": f"""{READ}
+import celerite2, numpy as np, scipy.linalg, scipy.optimize
+y = y.dropna()[-2000:]
+t, y = ((y.index - y.index[0]) / pd.Timedelta("1h")).to_numpy(), y.to_numpy()
+def model(x):
+    kernel = celerite2.terms.Matern32Term(sigma=np.exp(x[0]), rho=np.exp(x[1]))
+    return celerite2.GaussianProcess(kernel, t, diag=np.exp(2 * x[2]), mean=x[3], quiet=True)
+x = scipy.optimize.minimize(
+    lambda x: -model(x).log_likelihood(y), [np.log(y.std()), 1, 0, y.mean()], method="L-BFGS-B"
+).x
+gp = model(x)
+mean, variance = gp.predict(y, t, return_var=True)
+K = gp.kernel.get_value(t - t[:, None])
+L = scipy.linalg.cholesky(K + np.exp(2 * x[2]) * np.eye(len(t)), lower=True)
+z, V = (scipy.linalg.solve_triangular(L, b, lower=True) for b in (y - x[3], K))
+dense = -z @ z / 2 - np.log(L.diagonal()).sum() - len(t) * np.log(2 * np.pi) / 2
+gaps = mean - x[3] - z @ V, variance - K.diagonal() + (V * V).sum(0), gp.log_likelihood(y) - dense
+pd.Series([np.abs(gap).max() for gap in gaps]).to_csv(sys.argv[2])
+""",
+}
+# Rows, whether the times are irregular, and whether values are missing. Short runs are mostly
+# imports and the longest take most of the time, so only the middle size has all four kinds.
+FILES = [
+    (100, False, False),
+    (100, True, True),
+    (10_000, False, False),
+    (10_000, False, True),
+    (10_000, True, False),
+    (10_000, True, True),
+    (1_000_000, False, False),
+    (1_000_000, True, True),
+]
 
 
-def write_series(path: Path, rows: int) -> None:
-    """Hourly values: a daily cycle in red noise."""
-    noise = lfilter([1.0], [1.0, -0.9], np.random.default_rng(0).standard_normal(rows))
-    values = 50 + 5 * np.sin(2 * np.pi * np.arange(rows) / 24) + noise
-    times = pd.date_range("1900-01-01", periods=rows, freq="h")
-    pd.DataFrame({"time": times, "load": values.round(3)}).to_csv(path, index=False)
+def write_series(path: Path, rows: int, irregular: bool, gaps: bool) -> None:
+    hourly(rows, irregular, gaps).round(3).rename("load").to_csv(path, index_label="time")
 
 
-def launch(*arguments: object) -> tuple[float, float]:
-    """The processor seconds and the peak megabytes of a new Python process."""
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
+def launch(*arguments: object, again: bool = False) -> tuple[float, float]:
+    """The processor seconds and the peak megabytes of a new Python process, once compiled."""
+    line = [sys.executable, *map(str, arguments)]
+    process = subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    said = process.stderr.read()
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        raise RuntimeError(f"{arguments} failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (
-        1e6 if sys.platform == "darwin" else 1e3
-    )
+        raise RuntimeError(said)
+    if "compiling" in said and not again:
+        return launch(*arguments, again=True)
+    megabyte = 1e6 if sys.platform == "darwin" else 1e3
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / megabyte
 
 
 def main(quick: bool = False) -> None:
-    sizes = (100, 10_000) if quick else (100, 10_000, 1_000_000)
-    with TemporaryDirectory() as folder:
-        files = {rows: Path(folder, f"{rows}.csv") for rows in sizes}
-        with ProcessPoolExecutor(1) as pool:  # a child's peak memory starts at this process's
-            list(pool.map(write_series, files.values(), files))
-        options = "--quiet", "--out", Path(folder, "out.csv")
-        jobs = {f"`{name}`": ("-m", "statespace_gp", name, *options) for name in COMMANDS}
-        jobs |= {"Reading alone": ("-c", READ), "`pandas.read_csv` alone": ("-c", PANDAS)}
+    for folder in (Path(statespace_gp.__file__).parent, Path(__file__).parents[1] / "spectral"):
+        compileall.compile_dir(folder, quiet=1)  # as installing it does
+    # A child's peak memory starts at this process's, so another one makes the files.
+    with TemporaryDirectory() as folder, ProcessPoolExecutor(1) as pool:
+        path, out = Path(folder, "in.csv"), Path(folder, "out.csv")
 
-        def row(name: str) -> list[str]:
-            launch(*jobs[name], files[100])  # compiles, if need be
-            runs = [launch(*jobs[name], path) for path in files.values()]
-            return [name, *(duration(seconds) for seconds, _ in runs), f"{runs[-1][1]:,.0f} MB"]
+        def row(rows: int, irregular: bool, gaps: bool) -> list[str]:
+            pool.submit(write_series, path, rows, irregular, gaps).result()
+            cells, peak = [], 0.0
+            for command, script in SCRIPTS.items():
+                seconds, megabytes = launch("-m", "statespace_gp", command, path, "--out", out)
+                theirs = launch("-c", script, path, out)[0]
+                cells.append(f"{duration(seconds)}, {theirs / seconds:.1f}x")
+                peak = max(peak, megabytes)
+            kind = ("irregular" if irregular else "regular") + ", gaps" * gaps
+            return [f"{rows:,}", kind, *cells, f"{peak:,.0f} MB"]
 
-        print_table(["", *(f"{rows:,} rows" for rows in sizes), "Peak memory"], map(row, jobs))
+        files = [kind for kind in FILES if not quick or kind[0] < 1_000_000]
+        header = ["Rows", "Times", *(f"`{command}`" for command in SCRIPTS), "Peak memory"]
+        print_table(header, (row(*kind) for kind in files))
     seconds = min(launch("-m", "statespace_gp", "--help")[0] for _ in range(3))
     print(f"`--help` takes {duration(seconds)}.")

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import forecasting, kernels
+from .. import kernels
+from ..forecasting import automatic
 from ..forecasting.many import LEVELS, forecast_columns
-from ..inference.prediction import Components, Prediction
 from ..inputs import read_data
 from ..inputs.dates import instants
 from .arguments import KERNELS
@@ -57,7 +57,7 @@ def _choose_unit(t: Any) -> str | None:
 
 def forecast(options: Namespace, t: Any, y: Any, yerr: Any) -> Result:
     period, levels = _choose_period(options, t), options.level or LEVELS
-    result = forecasting.forecast(t, y, yerr, horizon=options.horizon, period=period)
+    result = automatic.forecast(t, y, yerr, horizon=options.horizon, period=period)
     return Result(
         {"time": result.t, **forecast_columns(result, levels)},
         [f"Model: {result.describe()}."],
@@ -70,12 +70,7 @@ def decompose(options: Namespace, t: Any, y: Any, yerr: Any) -> Result:
         if (y <= 0).any():
             raise ValueError(f"--log needs positive values, got {np.nanmin(y):g}")
         y, yerr = np.log(y), None if yerr is None else yerr / np.where(np.isnan(y), 1.0, y)
-    result = forecasting.forecast(t, y, yerr, horizon=1, period=_choose_period(options, t))
-    shown = {"trend": result.history}
-    parts = {
-        name: Prediction(part.t[:-1], part.mean[:-1], part.var[:-1], name, shown.get(name))
-        for name, part in result.components().items()
-    }
+    parts, periods = automatic.decompose(t, y, yerr, _choose_period(options, t))
     means = {name.replace(" ", "-"): part.mean for name, part in parts.items()}
     seasons = {name: means.pop(name) for name in list(means) if name.startswith("season")}
     columns = {"time": t, "log-value" if options.log else "value": y, "trend": means.pop("trend")}
@@ -83,8 +78,8 @@ def decompose(options: Namespace, t: Any, y: Any, yerr: Any) -> Result:
     if len(seasons) > 1 and not options.many:  # many series share their columns
         columns |= seasons
     columns |= means | {"residual": y - sum(part.mean for part in parts.values())}
-    periods = ", ".join(f"{period:g}" for period in result.periods) or "none"
-    return Result(columns, [f"Periods: {periods}."], Components(parts).plot, len(parts))
+    listed = ", ".join(f"{period:g}" for period in periods) or "none"
+    return Result(columns, [f"Periods: {listed}."], parts.plot, len(parts))
 
 
 def spectrum(options: Namespace, t: Any, y: Any, yerr: Any) -> Result:

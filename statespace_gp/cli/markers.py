@@ -27,7 +27,7 @@ def apply_markers(column: Column, values: Floats, given: Sequence[str], series: 
     `series` numbers each row's series, or is None.
     """
     values = np.where(np.isin(values, [to_number(marker, ".") for marker in given]), np.nan, values)
-    suspect = np.isin(values, _MARKERS) | (np.abs(values) > _FILL)
+    suspect = pd.Index(values).isin(_MARKERS) | (np.abs(values) > _FILL)
     if "none" in given or not suspect.any():
         return values
     rest = pd.Series(np.where(suspect, np.nan, values))

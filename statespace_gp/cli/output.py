@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import sys
@@ -95,7 +96,8 @@ def to_csv(table: pd.DataFrame, digits: int, plain_ids: bool) -> Iterator[str]:
         if column.dtype.kind != "f":
             form, cells = "%s", _as_text(column, not plain_ids)
         elif column.hasnans:
-            form, cells = "%s", np.where(column.isna(), "", np.char.mod(form, column.to_numpy()))
+            texts = ["" if math.isnan(value) else form % value for value in column.tolist()]
+            form, cells = "%s", np.array(texts, object)
         else:
             cells = column.to_numpy()
         formats.append(form)

@@ -18,10 +18,10 @@ from .zones import restore_zone
 
 PARTS = ("year", "month", "day", "hour", "minute", "second")
 
-_EPOCHS = {  # the origin, the seconds in a unit, and what times are rounded to
-    "excel": ("1899-12-30", 86_400, "s"),
-    "unix": ("1970", 1, "us"),
-    "unix-ms": ("1970", 0.001, "us"),
+_EPOCHS = {  # the origin, the seconds in a unit, and the microseconds that times are rounded to
+    "excel": ("1899-12-30", 86_400, 10**6),
+    "unix": ("1970", 1, 1),
+    "unix-ms": ("1970", 0.001, 1),
 }
 _YEAR, _MONTH, _DAY = r"(1[89]|20)\d\d", "(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
 _DISGUISED = {
@@ -88,8 +88,8 @@ def _from_numbers(column: Column, values: Floats, style: str, notes: list[str]) 
     if style in _EPOCHS:
         origin, seconds, tick = _EPOCHS[style]
         column.refuse(np.abs(values * seconds) > 2e11, f"is out of range for --time-format {style}")
-        ticks = np.rint(values * seconds * (np.timedelta64(1, "s") / np.timedelta64(1, tick)))
-        return pd.DatetimeIndex(np.datetime64(origin, "us") + ticks.astype(f"m8[{tick}]"))
+        ticks = np.rint(values * seconds * (1e6 / tick)).astype("m8[us]") * tick
+        return pd.DatetimeIndex(np.datetime64(origin, "us") + ticks)
     words = set(column.words)
     dated = bool(words & {"date", "datum", "day", "week", "month", "ds", "datetime"})
     least, most = (10_000, 60_000) if dated else (36_526, 50_000)

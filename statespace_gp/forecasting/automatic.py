@@ -17,7 +17,7 @@ from .candidate import Candidate, Task
 from .periods import choose_periods
 from .regressors import read_regressors, standardise
 from .result import Average, Forecast, Member
-from .schedule import future_times, make_schedule
+from .schedule import Periods, future_times, make_schedule
 
 _INTERMITTENT = 0.1  # the least share of zeros that get a model of their own
 _FEWEST_SIZES = 20  # that can show a season
@@ -63,9 +63,7 @@ def forecast(
     >>> result.mean.round(1)
     array([10., 20., 30., 20.])
     """
-    data = read_data(t, y, yerr=yerr)
-    if not len(data.y):
-        raise ValueError("y has no observed values")
+    data = _read(t, y, yerr)
     future = future_times(data, horizon)
     check_dates(future, X_future=X_future)
     regressors = read_regressors((t, y), X, X_future, data, len(future))
@@ -74,25 +72,47 @@ def forecast(
 
 def forecast_at(data: Data, future: Labels, period: Any, regressors: Array) -> Forecast:
     """Forecast at any rising times after the data, given regressors for both."""
-    schedule, regressors = make_schedule(data, future), standardise(regressors, data.position)
-    periods = choose_periods(period, schedule, data, regressors[data.position])
-    task = Task(data, schedule, periods, regressors)
+    task = _make_task(data, future, period, regressors)
     candidates = {} if _is_intermittent(data) else _fit(task)
     average = Average(_combine(data.y, candidates)) if candidates else _hurdle(task)
     median, expectation, variance = average.summary()
     return Forecast(
-        schedule.labels,
+        future,
         median,
         variance,
         data.name,
         data,
         average,
         expectation=expectation,
-        periods=tuple(p * (1.0 if data.axis.dated else schedule.step) for p in periods),
+        periods=task.stated_periods,
         models=average.models,
         chance=average.chance,
-        _decompose=partial(_decompose, task, candidates),
+        _components=partial(_components, task, candidates),
     )
+
+
+def decompose(t: Any, y: Any, yerr: Any, period: Any) -> tuple[Components, Periods]:
+    """What ``forecast(...).components()`` has at the data's times, and the periods."""
+    data = _read(t, y, yerr)
+    task = _make_task(data, future_times(data, 1), period, np.empty((len(data.labels) + 1, 0)))
+    parts = {
+        name: Prediction(data.labels, mean[:-1], var[:-1], name, data if name == "trend" else None)
+        for name, (mean, var) in Candidate(task, "raw").components().items()
+    }
+    return Components(parts), task.stated_periods
+
+
+def _read(t: Any, y: Any, yerr: Any) -> Data:
+    data = read_data(t, y, yerr=yerr)
+    if not len(data.y):
+        raise ValueError("y has no observed values")
+    return data
+
+
+def _make_task(data: Data, future: Labels, period: Any, regressors: Array) -> Task:
+    schedule, regressors = make_schedule(data, future), standardise(regressors, data.position)
+    periods = choose_periods(period, schedule, data, regressors[data.position])
+    return Task(data, schedule, periods, regressors)
 
 
 def _fit(task: Task) -> dict[str, Candidate]:
@@ -154,13 +174,11 @@ def _combine(y: Array, candidates: dict[str, Candidate]) -> tuple[Member, ...]:
     return tuple(sorted(members, key=lambda member: -member.weight))
 
 
-def _decompose(task: Task, candidates: dict[str, Candidate], scale: str) -> Components:
+def _components(task: Task, candidates: dict[str, Candidate], scale: str) -> Components:
     candidates = candidates or _fit(task)
     if scale not in candidates:
         raise ValueError(f"scale must be one of {list(candidates)} for this series, got {scale!r}")
     past, future = task.data.labels, task.schedule.labels
     t = np.append(past, future) if isinstance(past, np.ndarray) else past.append(future)
     parts = candidates[scale].components()
-    if len(task.periods) == 1:
-        parts = {name.partition(" ")[0]: moments for name, moments in parts.items()}
     return Components({name: Prediction(t, mean, var, name) for name, (mean, var) in parts.items()})

@@ -32,6 +32,13 @@ class Task(NamedTuple):
     periods: Periods
     regressors: Array  # standardised; a row for each of the caller's, and then for the future
 
+    @property
+    def stated_periods(self) -> Periods:
+        """The periods in the units of the `period` argument."""
+        return tuple(
+            p * (1.0 if self.data.axis.dated else self.schedule.step) for p in self.periods
+        )
+
 
 class Candidate:
     """A fitted model. Inside, values count from the first, in units of a typical change.
@@ -142,6 +149,8 @@ class Candidate:
         for part in parts.values():
             part *= [[self.unit], [self.unit * self.unit]]
         parts["trend"][0] += self.origin
+        if sum(name.startswith("season") for name in parts) == 1:  # it needs no number
+            return {name.partition(" ")[0]: part for name, part in parts.items()}
         return parts
 
     def params(self) -> dict[str, float]:

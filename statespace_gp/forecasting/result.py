@@ -122,7 +122,7 @@ class Forecast(Prediction):
     periods: tuple[float, ...]
     models: tuple[Member, ...]
     chance: Array | None
-    _decompose: Callable[[str], Components] = field(repr=False)
+    _components: Callable[[str], Components] = field(repr=False)
 
     @property
     def median(self) -> Array:
@@ -140,7 +140,7 @@ class Forecast(Prediction):
 
         They add up to the signal of the model on that `scale`: "raw", or "log" for positive data.
         """
-        return self._decompose(scale)
+        return self._components(scale)
 
     def describe(self) -> str:
         """Say in one line which periods and models were used."""
