@@ -1,4 +1,4 @@
-"""`forecast` and `smoothing_spline` by size and by the form of the data, beside the fastest peer."""
+"""`forecast` and `smoothing_spline`, by the data's size and form, beside the fastest peer."""
 
 import warnings
 from collections.abc import Callable

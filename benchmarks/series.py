@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 
 
 def hourly(n: int, irregular: bool = False, gaps: bool = False) -> pd.Series:
-    """A daily cycle in red noise, perhaps up to 20 minutes off the hour and with a tenth missing."""
+    """A daily cycle in red noise, perhaps up to 20 minutes off the hour, or a tenth missing."""
     rng = np.random.default_rng(0)
     seconds = 3600 * np.arange(n) + irregular * rng.integers(-1200, 1200, n)
     noise = lfilter([1.0], [1.0, -0.9], rng.standard_normal(n))

@@ -1,21 +1,17 @@
 """The command's options. This imports only the standard library, so that help is instant."""
 
 import argparse
-import codecs
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
+_Reader = Callable[[str], Any]
+
 PROGRAM = "statespace-gp"
-KERNELS = {
-    "matern12": "Matern12",
-    "matern32": "Matern32",
-    "matern52": "Matern52",
-    "matern72": "Matern72",
-    "sho": "SHO",
-}
-MOST_DENSE_POINTS = 10_000
-_TIME_FORMATS = ("day-first", "month-first", "excel", "unix", "unix-ms", "number")
+KERNELS = {name.lower(): name for name in ("Matern12", "Matern32", "Matern52", "Matern72", "SHO")}
+_MOST_POINTS = 10_000  # for the dense solver
+_STYLES = ("day-first", "month-first", "excel", "unix", "unix-ms", "number")
+_FORMATS = f"{', '.join(_STYLES)} or a pattern such as %d.%m.%y"
 _COMMANDS = {
     "forecast": "forecast a series, with intervals",
     "decompose": "split a series into its trend, seasons and short-term variation",
@@ -56,10 +52,8 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         )
         command.prog = f"{PROGRAM} {name}"
         command.add_argument("file", metavar="FILE", help="the table, or - for standard input")
-        _add_model(command.add_argument_group("model").add_argument, name)
-        _add_columns(command)
-        _add_spelling(command.add_argument_group("how the file is written").add_argument)
-        _add_output(command.add_argument_group("output").add_argument)
+        _add_model(command, name)
+        _add_shared(command)
 
     # argparse would take a marker such as -1e30 or -99,9 for an option.
     words, joined = iter(argv), []
@@ -69,166 +63,94 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     return parser.parse_args(joined)
 
 
-def _add_model(add: Any, command: str) -> None:
-    if command == "forecast":
-        add(
-            "--horizon",
-            type=_horizon,
-            default=12,
-            help="steps, or a duration such as '2 years' (default: 12)",
-        )
-        add(
-            "--level",
-            type=_level,
-            action="append",
-            help="an interval to give; may be repeated (default: 0.8 and 0.95)",
-        )
-    if command in ("forecast", "decompose"):
-        add(
-            "--period",
-            type=_period,
-            action="append",
-            help="a season's length: for dates, in steps or as a duration; 1 for none; "
-            "may be repeated (default: found from the data)",
-        )
-    if command == "decompose":
-        add(
-            "--log",
-            action="store_true",
-            help="decompose the logarithm, for seasons that grow with the level",
-        )
-    if command == "spectrum":
-        add("--peaks", action="store_true", help="write the peaks in place of the whole spectrum")
-        add("--detrend", action="store_true", help="subtract a straight line first")
-        add(
-            "--max-freq",
-            type=float,
-            metavar="FREQ",
-            help="the highest frequency to search, for uneven times",
-        )
-        add("--level", type=_level, default=0.95, help="of the intervals (default: 0.95)")
-    if command == "compare":
-        add(
-            "--kernel",
-            type=str.lower,
-            choices=KERNELS,
-            default="matern32",
-            help="(default: matern32)",
-        )
-        add(
-            "--points",
-            type=_points,
-            default=2000,
-            metavar="N",
-            help=f"use the latest N values, at most {MOST_DENSE_POINTS} (default: 2000)",
-        )
-    add(
-        "--jobs",
-        type=_count,
-        default=1,
-        metavar="N",
-        help="processes to use for many series (default: 1)",
-    )
+def _group(command: argparse.ArgumentParser, *heading: str) -> Callable[..., Any]:
+    """A function that adds an option under this heading, given its help and then its settings."""
+    group = command.add_argument_group(*heading)
+    return lambda option, text, **settings: group.add_argument(option, help=text, **settings)
 
 
-def _add_columns(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument_group(
-        "columns",
-        "Give a name, or a number from 1. Each is found from the table where that is clear; "
-        "'none' turns a guess off.",
-    ).add_argument
-    add("--time", metavar="COLUMN", help="dates or numbers, or a list such as year,month,day")
-    add("--value", metavar="COLUMN", help="the series")
-    add("--error", metavar="COLUMN", help="each value's standard deviation")
-    add("--id", metavar="COLUMN", help="which series each row belongs to")
+def _add_model(command: argparse.ArgumentParser, name: str) -> None:
+    add = _group(command, "model")
+    if name == "forecast":
+        text = "steps, or a duration such as '2 years' (default: 12)"
+        add("--horizon", text, type=_or_duration(_count), default=12)
+        text = "an interval to give; may be repeated (default: 0.8 and 0.95)"
+        add("--level", text, type=_level, action="append")
+    if name in ("forecast", "decompose"):
+        text = "a season's length: for dates, in steps or as a duration; 1 for none; "
+        text += "may be repeated (default: found from the data)"
+        add("--period", text, type=_or_duration(float), action="append")
+    if name == "decompose":
+        add("--log", "take logarithms, for seasons that grow with the level", action="store_true")
+    if name == "spectrum":
+        add("--peaks", "write the peaks in place of the whole spectrum", action="store_true")
+        add("--detrend", "subtract a straight line first", action="store_true")
+        add("--max-freq", "the highest to search, for uneven times", type=float, metavar="FREQ")
+        add("--level", "of the intervals (default: 0.95)", type=_level, default=0.95)
+    if name == "compare":
+        add("--kernel", "(default: matern32)", type=str.lower, choices=KERNELS, default="matern32")
+        text = f"use the latest N values, at most {_MOST_POINTS} (default: 2000)"
+        add("--points", text, type=_points, default=2000, metavar="N")
+    add("--jobs", "processes for many series (default: 1)", type=_count, default=1, metavar="N")
 
 
-def _add_spelling(add: Any) -> None:
-    add(
-        "--missing",
-        action="append",
-        default=[],
-        metavar="MARK",
-        help="a number or word that marks a missing value; may be repeated; "
-        "'none' if numbers such as -999 are data",
-    )
-    add(
-        "--time-format",
-        type=_time_format,
-        metavar="FORMAT",
-        help=f"{', '.join(_TIME_FORMATS)}, or a pattern such as %%d.%%m.%%y",
-    )
-    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
-    add("--sep", type=_separator, help="the separator: a character, tab or space")
-    add(
-        "--encoding",
-        type=_encoding,
-        default="utf-8",
-        help="such as cp1252 or utf-16 (default: utf-8)",
-    )
+def _add_shared(command: argparse.ArgumentParser) -> None:
+    text = "Give a name, or a number from 1. Each is found from the table where that is clear; "
+    add = _group(command, "columns", text + "'none' turns a guess off.")
+    add("--time", "dates or numbers, or a list such as year,month,day", metavar="COLUMN")
+    add("--value", "the series", metavar="COLUMN")
+    add("--error", "each value's standard deviation", metavar="COLUMN")
+    add("--id", "which series each row belongs to", metavar="COLUMN")
+
+    add = _group(command, "how the file is written")
+    text = "a number or word that marks a missing value; may be repeated; "
+    text += "'none' if numbers such as -999 are data"
+    add("--missing", text, action="append", default=[], metavar="MARK")
+    add("--time-format", _FORMATS.replace("%", "%%"), type=_time_format, metavar="FORMAT")
+    add("--decimal", "the decimal mark: . or ,", choices=[".", ","], metavar="MARK")
+    add("--sep", "the separator: a character, tab or space", type=_separator)
+    add("--encoding", "such as cp1252 or utf-16 (default: utf-8)", type=_encoding, default="utf-8")
+
+    add = _group(command, "output")
+    add("--out", "write the CSV here", metavar="FILE")
+    add("--plot", "draw the result in a .png, .svg or .pdf file", metavar="FILE")
+    text = "put no ' before ids that a spreadsheet would take for formulas, numbers or dates"
+    add("--plain-ids", text, action="store_true")
+    add("--quiet", "write no notes", action="store_true")
 
 
-def _add_output(add: Any) -> None:
-    add("--out", metavar="FILE", help="write the CSV here")
-    add("--plot", metavar="FILE", help="draw the result in a .png, .svg or .pdf file")
-    add(
-        "--plain-ids",
-        action="store_true",
-        help="put no ' before ids that a spreadsheet would take for formulas, numbers or dates",
-    )
-    add("--quiet", action="store_true", help="write no notes")
+def _type(what: str, convert: _Reader, accept: Callable[[Any], Any]) -> _Reader:
+    """An option's type, whose error says `what` it must be."""
 
-
-def _require(condition: bool, what: str, text: str) -> None:
-    if not condition:
+    def read(text: str) -> Any:
+        with suppress(ValueError, LookupError):
+            if accept(value := convert(text)):
+                return value
         raise argparse.ArgumentTypeError(f"must be {what}, got {text!r}")
 
-
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return math.nan
+    return read
 
 
-def _count(text: str) -> int:
-    _require(text.isdecimal() and int(text) > 0, "a positive whole number", text)
-    return int(text)
+def _or_duration(number: _Reader) -> _Reader:
+    """Leave any text that is no number to the library, which reads durations."""
+
+    def read(text: str) -> Any:
+        try:
+            float(text)
+        except ValueError:
+            return text
+        return number(text)
+
+    return read
 
 
-def _points(text: str) -> int:
-    _require(_count(text) <= MOST_DENSE_POINTS, f"at most {MOST_DENSE_POINTS}", text)
-    return int(text)
-
-
-def _horizon(text: str) -> int | str:
-    return text if math.isnan(_number(text)) else _count(text)
-
-
-def _period(text: str) -> float | str:
-    return text if math.isnan(_number(text)) else float(text)
-
-
-def _level(text: str) -> float:
-    _require(0 < _number(text) < 1, "a fraction such as 0.9", text)
-    return float(text)
-
-
-def _time_format(text: str) -> str:
-    choices = f"{', '.join(_TIME_FORMATS)} or a pattern such as %d.%m.%y"
-    _require(text in _TIME_FORMATS or "%" in text, choices, text)
-    return text
-
-
-def _separator(text: str) -> str:
-    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
-    _require(len(separator) == 1 and separator not in '"\r\n', "one character, tab or space", text)
-    return separator
-
-
-def _encoding(text: str) -> str:
-    try:
-        "".encode(text)
-    except LookupError:
-        _require(False, "an encoding such as cp1252", text)
-    return codecs.lookup(text).name
+_count = _type("a positive whole number", int, lambda count: count > 0)
+_points = _type(f"at most {_MOST_POINTS}", _count, lambda count: count <= _MOST_POINTS)
+_level = _type("a fraction such as 0.9", float, lambda level: 0 < level < 1)
+_time_format = _type(_FORMATS, str, lambda text: text in _STYLES or "%" in text)
+_encoding = _type("an encoding such as cp1252", str, "text".encode)
+_separator = _type(
+    "one character, tab or space",
+    lambda text: {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text),
+    lambda text: len(text) == 1 and text not in '"\r\n',
+)

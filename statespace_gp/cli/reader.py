@@ -23,6 +23,7 @@ MOST_CELLS = 30_000_000
 MOST_COLUMNS = 1000
 
 _BESIDE_DECIMALS = re.compile(r'[^"]*?\d *([;\t|]) *[-+]?[\d.]+,\d[^"]*')  # as in 0,5;1,25
+_WORD = r'[^\s"]+'  # a no-break space stays inside, where it marks thousands
 _WHOLE_LINES = {"sep": "\x1f", "quotechar": "", "escapechar": ""}
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -76,7 +77,7 @@ def read_sheet(path: str, separator: str | None, encoding: str) -> Sheet:
             )
             cells = [f"trim({name})" for name in table.columns]
             if aligned:  # two spare columns show which rows are too long to be data or a header
-                table = table.project(r"""regexp_extract_all(column0, '[^\s"]+') AS words""")
+                table = table.project(f"regexp_extract_all(column0, '{_WORD}') AS words")
                 cells = [f"words[{k + 1}]" for k in range(_usual_words(late) + 2)]
             elif len(cells) == 1:  # a line with only "" is a missing value, not a blank line
                 cells = ["if(column0 = '', 'NA', trim(column0))"]
@@ -119,7 +120,7 @@ def _late_lines(text: str) -> list[str]:
 
 
 def _usual_words(lines: list[str]) -> int:
-    return median_high(len(line.split()) for line in lines)
+    return median_high(len(re.findall(_WORD, line, re.ASCII)) for line in lines)
 
 
 def _missed_separator(lines: list[str]) -> str | None:

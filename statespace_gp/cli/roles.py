@@ -67,7 +67,7 @@ def guess_time(columns: Sequence[Column], value: Column | None, series: Any) -> 
         if len(found := list(takewhile(by_name.__contains__, parts))) > 1:
             return [by_name[part] for part in found]
 
-    if len(numbers) == 1 and value is None:
+    if len(numbers) == 1 and value is None and all(c.kind != "missing" for c in columns):
         numbers = []  # the only numbers are the values, whatever their name
     texts = [c for c in columns if c.kind == "text" and " ".join(c.words) in _TIME_WORDS]
     named = clocks or [c for c in numbers if _named_like_time(c)]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -75,8 +74,24 @@ def rolling_evaluation(
 
     check_model(model)
     horizon, origins = check_count(horizon, "horizon"), check_count(origins, "origins")
-    step = horizon if step is None else check_count(step, "step")
-    job = partial(_evaluate, model, horizon, origins, step, period, check_level(level), X)
+    stride = horizon if step is None else check_count(step, "step")
+    level = check_level(level)
+
+    def job(t: Any, y: Any, yerr: Any) -> dict[str, Any]:
+        data = read_data(t, y, yerr=yerr)
+        regressors = read_regressors((t, y), X, None, data, 0)[data.position]
+        ends = np.append(np.flatnonzero(np.diff(data.t)) + 1, len(data.t))  # of each time's rows
+        if len(ends) < (needed := horizon + (origins - 1) * stride + 2):
+            raise ValueError(
+                f"y must be observed at {needed} times or more for {origins} origins and a "
+                f"horizon of {horizon}, got {len(ends)}"
+            )
+        lasts = len(ends) - 1 - horizon - stride * np.arange(origins)[::-1]
+        spans = map(slice, ends[lasts], ends[lasts + horizon])
+        scores = np.array([_score(data, span, regressors, model, period, level) for span in spans])
+        columns = zip(("mase", "crps", "coverage"), scores.T, strict=True)
+        return {"origin": data.observed_labels[ends[lasts] - 1], **dict(columns)}
+
     if is_pandas(t, "DataFrame") and t.shape[1] > 2 and y is None:
         if yerr is not None:
             raise ValueError("yerr must be a column of the long table")
@@ -86,49 +101,29 @@ def rolling_evaluation(
     return pd.DataFrame(job(t, y, yerr))
 
 
-def _evaluate(
-    model: GP | None,
-    horizon: int,
-    origins: int,
-    step: int,
-    period: Any,
-    level: float,
-    X: Any,
-    *series: Any,
-) -> dict[str, Any]:
-    data = read_data(*series[:2], yerr=series[2])
-    labels = data.observed_labels
-    regressors = read_regressors(series[:2], X, None, data, 0)[data.position]
-    ends = np.append(np.flatnonzero(np.diff(data.t)) + 1, len(data.t))  # of each time's rows
-    if len(ends) < (needed := horizon + (origins - 1) * step + 2):
-        raise ValueError(
-            f"y must be observed at {needed} times or more for {origins} origins and a horizon "
-            f"of {horizon}, got {len(ends)}"
-        )
-    lasts = len(ends) - 1 - horizon - step * np.arange(origins)[::-1]
-    errors = None if data.variance is None else np.sqrt(data.variance) * np.ones(len(data.y))
-    scores = []
-    for last in lasts:
-        past, future = slice(ends[last]), slice(ends[last], ends[last + horizon])
-        past_errors = None if errors is None else errors[past]
-        training = read_data(labels[past], data.y[past], yerr=past_errors)
-        result: Prediction
-        if model is None:
-            result = forecast_at(training, labels[future], period, regressors[: future.stop])
-        else:
-            known, coming = (None, None) if X is None else (regressors[past], regressors[future])
-            fit = model.fit(labels[past], data.y[past], past_errors, X=known, progress=False)
-            result = fit.predict(labels[future], observed=True, X=coming)
-            if errors is not None:
-                result = replace(result, var=result.var + errors[future] ** 2)
-        actual, (low, high) = data.y[future], result.interval(level)
-        error = float(np.abs(result.mean - actual).mean())
-        naive = _naive_error(training, labels[future], period)
-        exact = error <= 1e-8 * np.abs(actual).max()
-        mase = error / naive if naive else 0.0 if exact else math.inf
-        scores.append((mase, _crps(result, actual), np.mean((low <= actual) & (actual <= high))))
-    columns = zip(("mase", "crps", "coverage"), np.array(scores).T, strict=True)
-    return {"origin": labels[ends[lasts] - 1], **dict(columns)}
+def _score(
+    data: Data, future: slice, regressors: Array, model: GP | None, period: Any, level: float
+) -> tuple[float, float, float]:
+    """The MASE, CRPS and coverage for the `future` observations, given those before them."""
+    labels, past = data.observed_labels, slice(future.start)
+    variance = None if data.variance is None else np.broadcast_to(data.variance, data.y.shape)
+    yerr = None if variance is None else np.sqrt(variance[past])
+    training = read_data(labels[past], data.y[past], yerr=yerr)
+    result: Prediction
+    if model is None:
+        result = forecast_at(training, labels[future], period, regressors[: future.stop])
+    else:
+        known, coming = (regressors[past], regressors[future]) if regressors.size else (None, None)
+        fit = model.fit(labels[past], data.y[past], yerr, X=known, progress=False)
+        result = fit.predict(labels[future], observed=True, X=coming)
+        if variance is not None:
+            result = replace(result, var=result.var + variance[future])
+    actual, (low, high) = data.y[future], result.interval(level)
+    error = float(np.abs(result.mean - actual).mean())
+    naive = _naive_error(training, labels[future], period)
+    exact = error <= 1e-8 * np.abs(actual).max()
+    mase = error / naive if naive else 0.0 if exact else math.inf
+    return mase, _crps(result, actual), float(np.mean((low <= actual) & (actual <= high)))
 
 
 def _naive_error(data: Data, future: Any, period: Any) -> float:

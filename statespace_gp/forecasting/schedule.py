@@ -67,6 +67,7 @@ def _step(times: Array) -> float:
 
 def _by_calendar(labels: Any, elapsed: Array) -> tuple[Array, float, tuple[float, ...]]:
     """Times in the calendar's natural unit, that unit in days, and its cycles in that unit."""
+    from ..inputs.calendars import skips_weekends
     from ..inputs.dates import instants, wall_time
 
     if labels.dtype.kind == "m":
@@ -81,7 +82,7 @@ def _by_calendar(labels: Any, elapsed: Array) -> tuple[Array, float, tuple[float
     if gaps.min() >= 26 and np.diff(months[order])[apart].all() and not four_weekly:
         return months, _YEAR / 12, (12.0,)
     if gaps.min() >= 1 and np.ptp(wall - days) <= np.timedelta64(1, "h"):
-        if gaps.min() == 1 and gaps.max() > 2 and np.is_busday(days).all():
+        if gaps.min() == 1 and skips_weekends(days[order]):
             return np.busday_count(days.min(), days).astype(float), 1.4, (5.0, _YEAR / 1.4)
         return days.astype(float), 1.0, (7.0, _YEAR)
     if getattr(labels, "tz", None) is not None:  # habits follow the clock, which repeats an hour

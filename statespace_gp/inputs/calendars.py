@@ -184,11 +184,12 @@ def _open_days(days: NDArray[Any]) -> NDArray[np.bool_]:
         return week
     if seen[week].min() >= 3 and len(days) > _FILLED * np.busday_count(days[0], days[-1], week):
         return week
-    daily = _skips_weekends(days) and integer_step(days.view(np.int64)) == 1
+    daily = skips_weekends(days) and integer_step(days.view(np.int64)) == 1
     return _WORKING_WEEK if daily else np.ones(7, bool)
 
 
-def _skips_weekends(days: NDArray[Any]) -> bool:
+def skips_weekends(days: NDArray[Any]) -> bool:
+    """Whether sorted days span a weekend, and none falls on one."""
     spanned = np.busday_count(days[0], days[-1]) < (days[-1] - days[0]).astype(np.int64)
     return bool(spanned and np.is_busday(days).all())
 

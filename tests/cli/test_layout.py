@@ -149,6 +149,10 @@ def test_a_decimal_comma_in_every_column_is_no_separator(read, title):
     assert_frame_equal(read(title + clean.replace(",", ";").replace(".", ",")), read(clean))
 
 
+def test_a_no_break_space_in_a_lone_column_marks_thousands(read):
+    assert list(read("y\n1\xa0231\n1\u202f232\n2\xa0233\n")["y"]) == [1231, 1232, 2233]
+
+
 def test_a_lone_column_keeps_the_places_of_its_missing_values(read):
     frame = read('y\nNA\n1.5\n""\n2.5\n\n3.5\n4.5\nNA\n')
     np.testing.assert_array_equal(frame["y"], [np.nan, 1.5, np.nan, 2.5, 3.5, 4.5, np.nan])

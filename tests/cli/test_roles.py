@@ -50,6 +50,7 @@ def test_columns_are_given_their_roles(read, text, options, times, errors):
         (table("day,a", DAYS, NOISE), ["--value", "3"], "names no column"),
         (table("t,a", STEPS, NOISE), ["--value", "a", "--time", "2"], "--time and --value"),
         (table("day,a", DAYS, ["NA"] * 4), [], "'a' has no values"),
+        (table("t,a", STEPS, ["NA"] * 4), [], "'a' has no values"),
         (table("day", DAYS), [], "no column is left"),
         (table("t,y,err", STEPS, NOISE, [1, -0.5, 1, 1]), [], "line 3: '-0.5' in column 'err'"),
         (table("t,y,err", STEPS, NOISE, [1, "", 1, 1]), [], "line 3: an empty cell"),
