@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.problem import Array
 from ..inference.gp import GP
 from .quadrature import cumulative
-
-CHAINS = 4
 
 
 class Draws(ABC):
@@ -45,3 +43,11 @@ class Draws(ABC):
         """One draw's mean and variance of new observations, at times after the data."""
         found = self.model(row, 1.0, 1.0).condition(t, y, yerr).predict(ahead, observed=True)
         return found.mean, found.var
+
+
+class Part(NamedTuple):
+    """One family's share of the posterior: `rows` of its draws stand for that share."""
+
+    draws: Draws
+    rows: Any
+    weight: float

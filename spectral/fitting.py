@@ -8,15 +8,16 @@ import numpy as np
 
 from ..core.problem import Array
 from ..inputs import TimeUnit, check_choice, check_positive, is_integer
-from .arma import MOST_ORDERS, ArmaSampler, with_bins
-from .arma_starts import is_predictable
-from .diagnostics import convergence
+from .arma.sampler import MOST_ORDERS, ArmaSampler, with_bins
+from .arma.starts import is_predictable
+from .chains import DRAWS, NEEDED, run_chains
+from .draws import Part
 from .line_search import find_lines
 from .lines import LinedDraws, Lines
-from .oscillators import OscillatorSampler
-from .posterior import Part, SpectralPosterior
+from .oscillator_chains import OscillatorSampler
+from .posterior import SpectralPosterior
 from .power_law import PowerLawFit, draw_power_law
-from .sampling import Sampled, read_series
+from .series import Sampled, read_series
 from .smooth import SmoothFit, draw_smooth
 
 _METHODS = ("auto", "arma", "smooth", "oscillators")
@@ -24,9 +25,6 @@ _FAMILIES = ("arma", "smooth", "power law")
 _PRIOR = (1.0, 1.0, 0.01)  # power laws are as likely as the one ARMA order (2, 1)
 _SHORTEST = 12
 _LEAST_SHARE = 0.4  # of a grid: with less, missing values are too many to redraw efficiently
-_DRAWS = 1000
-_ENOUGH, _TOO_FEW = 220, 40  # effective draws
-_MOST_ROUNDS = 16
 _FLOOR = 1e-4
 
 
@@ -85,7 +83,7 @@ def fit(
         raise ValueError("max_freq applies only to method 'oscillators'")
     else:
         posterior = _fit_grid(series, method, _read_orders(max_order), rng)
-    if posterior.ess < _TOO_FEW:
+    if posterior.ess < 0.9 * NEEDED:
         warnings.warn(
             f"the chains mixed slowly (effective sample size {posterior.ess:.0f}, R-hat "
             f"{posterior.rhat:.2f}), so the bands are rough",
@@ -104,23 +102,6 @@ def _read_orders(orders: Any) -> tuple[int, int]:
     return int(pair[0]), int(pair[1])
 
 
-def _sample(
-    sampler: ArmaSampler | OscillatorSampler, weight: float, freq: Array
-) -> tuple[Part, float, float]:
-    """Run until this family's draws are enough for its weight; give their ESS and R-hat too."""
-    count, enough = round(weight * _DRAWS), _ENOUGH * weight**1.5
-    for rounds in range(1, _MOST_ROUNDS + 1):
-        draws = sampler.extend()
-        if len(draws) >= count:
-            ess, rhat = convergence(draws.density(freq, np.arange(len(draws))))
-            left = min(sampler.affordable, _MOST_ROUNDS) - rounds
-            if ess >= enough or left <= 0:
-                break
-            if rounds % 3 == 0 and left > 2 and ess < enough / 5:  # a chain may have come late
-                sampler.forget()
-    return Part(draws, np.arange(count) * len(draws) // max(count, 1), weight), ess, rhat
-
-
 def _fit_oscillators(
     series: Sampled, max_order: Any, max_freq: float | None, rng: np.random.Generator
 ) -> SpectralPosterior:
@@ -136,8 +117,8 @@ def _fit_oscillators(
                 f"got {max_freq:g}"
             )
     freq = np.geomspace(1 / series.t[-1], highest, 24)
-    part, ess, rhat = _sample(OscillatorSampler(series, highest, rng), 1.0, freq)
-    return SpectralPosterior(series, {"oscillators": part}, highest, min(ess, _DRAWS), rhat)
+    part, ess, rhat = run_chains(OscillatorSampler(series, highest, rng), 1.0, freq)
+    return SpectralPosterior(series, {"oscillators": part}, highest, min(ess, DRAWS), rhat)
 
 
 def _with_floor(y: Array, rng: np.random.Generator) -> Array:
@@ -180,9 +161,9 @@ def _fit_grid(
 
     parts, spread, rhat = dict[str, Part](), 0.0, 1.0
     for name, weight in weights.items():
-        ess: float = (count := round(weight * _DRAWS))  # independent draws, but for the chains'
+        ess: float = (count := round(weight * DRAWS))  # independent draws, but for the chains'
         if name == "arma":
-            parts[name], ess, own = _sample(sampler, weight, np.linspace(0, 0.5, 33))
+            parts[name], ess, own = run_chains(sampler, weight, np.linspace(0, 0.5, 33))
             rhat += weight * (own - 1)
         elif name == "smooth":
             parts[name] = Part(draw_smooth(smooth, max(count, 1), rng), np.arange(count), weight)

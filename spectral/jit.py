@@ -1,4 +1,4 @@
-"""The core's compiler, with a cache that also notices edits to this folder."""
+"""The core's compiler and options. Only the cache's key differs: it covers these files too."""
 
 import hashlib
 from pathlib import Path
@@ -8,8 +8,8 @@ from ..core.jit import Function, loop, routine
 
 __all__ = ["entry", "loop", "routine"]
 
-_COMPILED = ("arma_chain", "arma_likelihood", "arma_roots", "atlas", "whittle")
-_SOURCE = b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in _COMPILED)
+_COMPILED = ("atlas", "arma/chain", "arma/likelihood", "arma/roots", "arma/whittle")
+_SOURCE = b"".join((Path(__file__).parent / f"{name}.py").read_bytes() for name in _COMPILED)
 
 
 def entry(function: Function) -> Function:

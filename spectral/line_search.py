@@ -12,9 +12,9 @@ from itertools import product
 import numpy as np
 
 from ..core.problem import Array
-from .arma_chain import Target
-from .arma_likelihood import evaluate, innovations, prepare
-from .arma_starts import best_regression, burg, interpolate, maxima, resonant, score
+from .arma.chain import Target
+from .arma.likelihood import evaluate, innovations, prepare
+from .arma.starts import best_regression, burg, interpolate, maxima, resonant, score
 from .lines import Lines
 
 _MOST_LINES = 24

@@ -18,14 +18,14 @@ from ..inference.prediction import Prediction
 from ..inputs import TimeUnit, check_count, check_level
 from ..inputs.checks import refuse
 from ..kernels import Kernel
-from .arma import ArmaDraws
+from .arma.draws import ArmaDraws
 from .conventions import read_frequencies, read_numbers
-from .draws import Draws
+from .draws import Draws, Part
 from .lines import LinedDraws
 from .models import Tones
 from .peaks import Peaks, find_peaks
 from .periodograms import overview
-from .sampling import Sampled
+from .series import Sampled
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,14 +43,6 @@ class Estimate(NamedTuple):
     median: Any
     low: Any
     high: Any
-
-
-class Part(NamedTuple):
-    """One family's share of the posterior: `rows` of its draws stand for that share."""
-
-    draws: Draws
-    rows: Any
-    weight: float
 
 
 def _tails(level: float) -> list[float]:

@@ -18,13 +18,13 @@ import numpy as np
 
 from ..core.problem import Array
 from ..inference.gp import GP
-from .arma_chain import Target
-from .arma_likelihood import evaluate
-from .arma_starts import levinson
+from .arma.chain import Target
+from .arma.likelihood import evaluate
+from .arma.starts import levinson
+from .arma.whittle import approximate
 from .atlas import Point
 from .draws import Draws
 from .quadrature import cumulative
-from .whittle import approximate
 
 _TERMS = (0, 1, 2, 4, 8)  # cosines, whose coefficients have prior sds of 1 / k
 _LAGS = 48

@@ -21,11 +21,11 @@ import numpy as np
 
 from ..core.problem import Array
 from ..inference.gp import GP
-from .arma import arma_kernel
-from .arma_likelihood import Complete, evaluate
-from .arma_starts import burg, levinson
+from .arma.draws import arma_kernel
+from .arma.likelihood import Complete, evaluate
+from .arma.starts import burg, levinson
+from .arma.whittle import ordinates
 from .draws import Draws
-from .whittle import ordinates
 
 _MOST_BINS = 1024
 _SIZES = 0.05 * 1.5 ** np.arange(14)  # prior sds of the log spectrum

@@ -10,8 +10,8 @@ from scipy.signal import lfilter
 from scipy.special import logsumexp
 
 from statespace_gp import spectral
-from statespace_gp.spectral import arma
-from statespace_gp.spectral.arma_likelihood import evaluate, prepare
+from statespace_gp.spectral.arma import sampler as arma
+from statespace_gp.spectral.arma.likelihood import evaluate, prepare
 
 ORDERS = list(product(range(3), repeat=2))
 ORDER_PRIOR = np.array([((1 + p) * (1 + q)) ** -2.0 for p, q in ORDERS])
@@ -80,8 +80,11 @@ def test_the_chains_agree_with_enumeration_of_nine_orders(missing, guided, monke
     expected = np.exp(joint - logsumexp(joint))
 
     sampler = arma.ArmaSampler(y, (2, 2), rng)
-    for _ in range(15 if missing or guided else 40):
+    for rounds in range(15 if missing or guided else 40):
         draws = sampler.extend()
+        if rounds == 3:
+            sampler.adapt()
+    assert len(sampler.maps.pairs.sizes)
     assert bool(sampler.targets[0].bins.size) == guided
     shares = [(draws.orders == order).all(1).mean() for order in ORDERS]
     assert_allclose(shares, expected, atol=0.025)

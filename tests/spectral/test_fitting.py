@@ -12,9 +12,9 @@ import statespace_gp as sg
 from benchmarks.spectra import AR4, W, bump_and_step, rational, simulate
 from statespace_gp import kernels as K
 from statespace_gp import spectral
-from statespace_gp.spectral.arma import with_bins
-from statespace_gp.spectral.arma_chain import Target
-from statespace_gp.spectral.arma_likelihood import prepare
+from statespace_gp.spectral.arma.chain import Target
+from statespace_gp.spectral.arma.likelihood import prepare
+from statespace_gp.spectral.arma.sampler import with_bins
 from statespace_gp.spectral.power_law import PowerLawFit
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -81,6 +81,20 @@ def test_uneven_times_with_errors_give_an_oscillator_its_spectrum():
     assert np.isfinite(posterior.forecast(3).sd).all()
 
 
+def test_weak_tones_are_found_among_the_aliases_of_a_strong_one():
+    rng, periods = np.random.default_rng(4), np.array([13.0, 6.1, 4.3, 31.0])
+    t = rng.uniform(0, 1500, 100)
+    y = np.sin(2 * np.pi * t[:, None] / periods) @ [1.0, 0.3, 0.15, 0.1] + rng.normal(0, 0.05, 100)
+    posterior = spectral.fit(t, y, yerr=0.05)
+    assert_allclose(sorted(peak.period for peak in posterior.peaks()), sorted(periods), rtol=3e-3)
+    assert posterior.ess > 100
+
+
+def test_chains_run_on_where_a_notch_comes_and_goes():
+    posterior = spectral.fit(simulate(rational([1.2, -0.8], [-0.5, 0.9]), 512, 5012))
+    assert posterior.ess > 100
+
+
 def test_uneven_times_give_a_power_law_its_slope():
     t = np.random.default_rng(3).uniform(0, 1000, 400)
     y = sg.GP(K.Matern12(1.0, 50.0), 0.05).sample(t, rng=1, observed=True)
@@ -110,7 +124,6 @@ def test_the_evidence_for_power_laws_is_the_integral_of_whittles_likelihood():
     assert height == pytest.approx(logsumexp(terms) - np.log(4000), abs=0.08)
 
 
-@pytest.mark.filterwarnings("ignore:the chains mixed slowly")
 def test_a_cycle_that_is_barely_repeated_is_no_power_law():
     posterior = spectral.fit(np.sin(np.arange(15)) + 0.01 * NOISE[:15])
     assert posterior.peaks()[0].period == pytest.approx(2 * np.pi, rel=0.02)

@@ -36,6 +36,30 @@ def test_lomb_scargle_on_a_grid_is_the_plain_periodogram():
     assert_allclose(found.density, plain.density[1:-1])
 
 
+@pytest.mark.parametrize("grid", [False, True])
+def test_lomb_scargle_at_the_default_frequencies_is_scipys(grid):
+    rng = np.random.default_rng(2)
+    t = 1e5 + (rng.choice(400, 300, replace=False) if grid else rng.uniform(0, 400, 300))
+    found = spectral.periodogram(t, Y[:300])
+    expected = spectral.periodogram(t, Y[:300], freq=found.freq).density
+    assert_allclose(found.density, expected, atol=1e-7 * expected.mean())
+
+
+def test_a_long_uneven_series_loses_no_line_between_frequencies():
+    rng = np.random.default_rng(3)
+    t = rng.uniform(0, 30_000, 30_000)
+    found = spectral.periodogram(t, 0.1 * np.sin(2 * np.pi * 0.31234 * t) + rng.normal(size=len(t)))
+    assert found.freq[found.density.argmax()] == pytest.approx(0.31234, abs=2e-5)
+
+
+def test_multitaper_is_the_mean_of_scipys_tapered_periodograms():
+    tapers = signal.windows.dpss(2000, 4, 7)
+    each = [signal.periodogram(Y - Y.mean(), window=own, detrend=False)[1] for own in tapers]
+    assert_allclose(
+        spectral.periodogram(Y, method="multitaper").density[1:-1], np.mean(each, 0)[1:-1]
+    )
+
+
 def test_uneven_times_show_a_line_beyond_their_mean_nyquist_frequency():
     t = np.random.default_rng(1).uniform(0, 200, 200)
     found = spectral.periodogram(t, np.sin(2 * np.pi * 0.9 * t))

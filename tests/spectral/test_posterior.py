@@ -12,7 +12,7 @@ from scipy.signal import lfilter
 import statespace_gp as sg
 from statespace_gp import kernels as K
 from statespace_gp import spectral
-from statespace_gp.spectral.diagnostics import convergence
+from statespace_gp.spectral.chains import convergence
 
 AR = [1.0, -0.6]
 VALUES = 40 + 3 * lfilter([1], [1, -1.0, 0.6], np.random.default_rng(0).standard_normal(500))[100:]

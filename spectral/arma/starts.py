@@ -6,11 +6,11 @@ from itertools import product
 
 import numpy as np
 
-from ..core.problem import Array
-from ..kernels.arma import partial_autocorrelations
-from .arma_chain import Target, log_prior
-from .arma_likelihood import evaluate, innovations, polynomial
-from .atlas import Point
+from ...core.problem import Array
+from ...kernels.arma import partial_autocorrelations
+from ..atlas import Point
+from .chain import Target, log_prior
+from .likelihood import evaluate, innovations, polynomial
 
 _MOST_MIXED = 8  # terms in each polynomial of a mixed start
 _MOST_RUNGS = 6

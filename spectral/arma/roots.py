@@ -9,15 +9,18 @@ tangent of its radius, and is signed if it is real, which an angle of zero marks
 
 import cmath
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from ..core.problem import Array
-from .arma_likelihood import normal, predictors
-from .jit import loop, routine
+from ...core.problem import Array
+from ..atlas import Atlas, Point, cover, jump, log_density
+from ..jit import entry, loop, routine
+from .likelihood import normal, predictors
 
 ZERO, DEPTH, ANGLE = range(3)  # columns; the first is 0 for a pole and 1 for a zero
+_CLOSE = 0.5  # radians
 
 
 @loop
@@ -40,7 +43,7 @@ def _aberth(c: Array, z: Any) -> bool:
     return False
 
 
-@routine
+@entry
 def find_roots(u: Array, p: int) -> tuple[Array, bool]:
     """The table, and whether rounding allowed it to be found."""
     table, rows, count = np.empty((len(u), 3)), 0, 0
@@ -142,7 +145,38 @@ def _log_birth(pole: Array, zero: Array, n: int, lines: Array) -> float:
 
 
 @routine
-def move_roots(table: Array, n: int, lines: Array, rng: np.random.Generator) -> tuple[Array, float]:
+def _log_either(pole: Array, zero: Array, n: int, lines: Array, pairs: Atlas) -> float:
+    """The density of a birth that is as likely to come from the map of `pairs`, if there is one."""
+    fresh = _log_birth(pole, zero, n, lines)
+    if not len(pairs.sizes):
+        return fresh
+    pair = np.array([pole[DEPTH], pole[ANGLE], zero[DEPTH], zero[ANGLE]])
+    known = log_density(pairs, pair, np.intp(0)) if pole[ANGLE] and zero[ANGLE] else -math.inf
+    return np.logaddexp(fresh, known) - math.log(2)
+
+
+def map_pairs(models: Iterable[Point], n: int) -> Atlas:
+    """Map the complex poles that have a zero close by: the peaks and notches that come and go."""
+
+    def doubts(pair: Array, _: int) -> Array:
+        widths = 2 / np.cosh(2 * pair[::2])
+        return np.column_stack([1 / (4 + 0.5 * n * widths), widths / n]).ravel()
+
+    found = []
+    for table, whole in (find_roots(*model) for model in models):
+        rows = table.tolist() if whole else []
+        poles, zeros = ([row[1:] for row in rows if row[ZERO] == k and row[ANGLE]] for k in (0, 1))
+        for pole in poles if zeros else ():
+            zero = min(zeros, key=lambda zero: abs(zero[1] - pole[1]))
+            if abs(zero[1] - pole[1]) < _CLOSE:
+                found.append((np.array(pole + zero), 0))
+    return cover(found, doubts)
+
+
+@routine
+def move_roots(
+    table: Array, n: int, lines: Array, pairs: Atlas, rng: np.random.Generator
+) -> tuple[Array, float]:
     """Shift a root, or add or remove a pole with a zero. Give the log proposal ratio too."""
     move, size, poles = rng.random(), len(table), 0
     new = np.empty((size + 2, 3))
@@ -152,8 +186,12 @@ def move_roots(table: Array, n: int, lines: Array, rng: np.random.Generator) -> 
             new[i, column] = table[i, column]
     if move < 0.2:
         _draw_birth(new[size], new[size + 1], n, lines, rng)
+        if len(pairs.sizes) and rng.random() < 0.5:
+            known = jump(pairs, rng)[0]
+            for i in range(4):
+                new[size + i // 2, DEPTH + i % 2] = known[i]
         choices = (poles + 1) * (size - poles + 1)
-        return new, -_log_birth(new[size], new[size + 1], n, lines) - math.log(choices)
+        return new, -_log_either(new[size], new[size + 1], n, lines, pairs) - math.log(choices)
     if not size:
         return table, -math.inf
     if move < 0.4:
@@ -167,8 +205,8 @@ def move_roots(table: Array, n: int, lines: Array, rng: np.random.Generator) -> 
         for column in range(3):
             new[max(pole, zero), column] = new[size - 1, column]
             new[min(pole, zero), column] = new[size - 2, column]
-        ratio = _log_birth(table[pole], table[zero], n, lines) + math.log(poles * (size - poles))
-        return new[: size - 2], ratio
+        ratio = _log_either(table[pole], table[zero], n, lines, pairs)
+        return new[: size - 2], ratio + math.log(poles * (size - poles))
     row = new[int(size * rng.random())]
     if row[ANGLE] and rng.random() < 0.5:
         row[ANGLE] += (

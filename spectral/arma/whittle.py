@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from ..core.problem import Array
-from .arma_likelihood import innovations, polynomial, predictors
-from .jit import entry
+from ...core.problem import Array
+from ..jit import entry
+from .likelihood import innovations, polynomial, predictors
 
 _EVEN, _GEOMETRIC = 256, 120  # edges of bins
 

@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.problem import UNUSED, Array
-from .arma_likelihood import Complete, evaluate, normal
-from .arma_roots import find_roots, from_roots, move_roots
-from .atlas import Atlas, jump, log_density, stride
-from .jit import entry, routine
+from ...core.problem import UNUSED, Array
+from ..atlas import Atlas, jump, log_density, stride
+from ..jit import entry, routine
+from .likelihood import Complete, evaluate, normal
+from .roots import find_roots, from_roots, move_roots
 from .whittle import approximate
 
 SMALL = 0.15  # the sd of a small partial autocorrelation
@@ -32,8 +32,15 @@ class Target(NamedTuple):
     series: Complete
     most_p: int
     most_q: int
-    lines: Array = np.ones(1)  # angular frequencies at which a new pole is worth trying
     bins: Array = UNUSED  # if any, the chains walk by Whittle's likelihood
+
+
+class Maps(NamedTuple):
+    """Where proposals are worth making."""
+
+    models: Atlas
+    pairs: Atlas  # of a pole and a zero; it may be empty
+    lines: Array  # angular frequencies for a new pole
 
 
 class Place(NamedTuple):
@@ -89,8 +96,8 @@ def _propose(
         new, new_p = jump(atlas, rng)
         return new, new_p, log_density(atlas, u, p) - log_density(atlas, new, new_p)
     if move < 0.55:
-        new = stride(atlas, u, p, rng)
-        return new, p, -math.inf if new is u else 0.0
+        new, ratio = stride(atlas, u, p, False, rng)
+        return new, p, ratio
     if rng.random() < 0.5:
         return _resize(u, p, n, rng)
     if not len(u):
@@ -112,7 +119,7 @@ def _likelihood(target: Target, u: Array, p: int) -> tuple[float, int]:
 
 @routine
 def _walk(
-    target: Target, atlas: Atlas, at: Place, steps: int, by_roots: bool, rng: np.random.Generator
+    target: Target, maps: Maps, at: Place, steps: int, by_roots: bool, rng: np.random.Generator
 ) -> Place:
     """Take Metropolis steps of one kind."""
     (u, p, value, work), n = at, len(target.series.y)
@@ -124,12 +131,12 @@ def _walk(
         volume, work = from_roots(roots)[2], work + 200 * (p**2 + (len(u) - p) ** 2)
     for _ in range(steps):
         if by_roots:
-            new_roots, ratio = move_roots(roots, n, target.lines, rng)
+            new_roots, ratio = move_roots(roots, n, maps.lines, maps.pairs, rng)
             if ratio < _HOPELESS:
                 continue
             new, new_p, new_volume = from_roots(new_roots)
         else:
-            new, new_p, ratio = _propose(atlas, u, p, n, rng)
+            new, new_p, ratio = _propose(maps.models, u, p, n, rng)
             new_roots, new_volume = roots, 0.0
         ratio += new_volume - volume
         new_prior = log_prior(target, new, new_p) if math.isfinite(ratio) else -math.inf
@@ -145,7 +152,7 @@ def _walk(
 @entry
 def advance(
     target: Target,
-    atlas: Atlas,
+    maps: Maps,
     start: Array,
     count: int,
     thin: int,
@@ -164,7 +171,7 @@ def advance(
     for i, record in enumerate(records):
         new = at
         for stage in range(2 + quick):  # as a proposal, a walk must read the same backwards
-            new = _walk(target, atlas, new, thin, stage == 1, rng)
+            new = _walk(target, maps, new, thin, stage == 1, rng)
         trial = evaluate(target.series, new.u, new.p) if exact or i == count - 1 else found
         error = trial.log_likelihood - new.value - found.log_likelihood + at.value
         work += new.work + quick * exact * trial.work

@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.problem import Array
-from .jit import entry, loop, routine
+from ...core.problem import Array
+from ..jit import entry, loop, routine
 
 _FORGOTTEN = 1e-12
 _SHORTEST_END, _LONGEST_END = 32, 2**16
