@@ -11,7 +11,7 @@ from .draws import Draws, Part
 CHAINS = 4
 RECORDS = 125  # from each chain in a round
 DRAWS = 1000  # in a posterior
-WANTED, NEEDED = 220, 110  # effective draws
+WANTED, NEEDED = 220, 100  # effective draws
 _USUAL_ROUNDS = 16
 _PATIENCE = 10  # times the usual work, to reach the draws that are needed
 

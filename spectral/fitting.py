@@ -1,7 +1,6 @@
 """Chooses the families of spectra that suit the sampling, runs them, and weighs them."""
 
 import warnings
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,11 +17,11 @@ from .oscillator_chains import OscillatorSampler
 from .posterior import SpectralPosterior
 from .power_law import PowerLawFit, draw_power_law
 from .series import Sampled, read_series
-from .smooth import SmoothFit, draw_smooth
+from .smooth import SmoothFit, draw_smooth, refill
 
 _METHODS = ("auto", "arma", "smooth", "oscillators")
-_FAMILIES = ("arma", "smooth", "power law")
-_PRIOR = (1.0, 1.0, 0.01)  # power laws are as likely as the one ARMA order (2, 1)
+_PRIOR = {"arma": 1.0, "smooth": 1.0, "power law": 0.01}  # the last is as likely as ARMA(2, 1)
+_HOPELESS = 10.0  # a log Bayes factor that no better filling of the gaps would make up
 _SHORTEST = 12
 _LEAST_SHARE = 0.4  # of a grid: with less, missing values are too many to redraw efficiently
 _FLOOR = 1e-4
@@ -83,7 +82,7 @@ def fit(
         raise ValueError("max_freq applies only to method 'oscillators'")
     else:
         posterior = _fit_grid(series, method, _read_orders(max_order), rng)
-    if posterior.ess < 0.9 * NEEDED:
+    if round(posterior.ess) < NEEDED:
         warnings.warn(
             f"the chains mixed slowly (effective sample size {posterior.ess:.0f}, R-hat "
             f"{posterior.rhat:.2f}), so the bands are rough",
@@ -133,16 +132,28 @@ def _with_floor(y: Array, rng: np.random.Generator) -> Array:
     return y + _FLOOR * rng.standard_normal(len(y))
 
 
-def _weigh(sampler: ArmaSampler, *families: Sequence[SmoothFit | PowerLawFit]) -> list[float]:
-    """The probabilities of ARMA models and of the other families, each fitted to `completions`.
+def _log_mean(logs: Array) -> float:
+    return float(np.logaddexp.reduce(logs) - np.log(len(logs)))
 
-    A Bayes factor is the average of the completions' own, over their ARMA posterior.
+
+def _weigh(
+    sampler: ArmaSampler, smooth: list[SmoothFit], laws: list[PowerLawFit], rng: np.random.Generator
+) -> tuple[dict[str, float], list[SmoothFit]]:
+    """The probability of each family, and the smooth fits to their own completions if they count.
+
+    A Bayes factor is the average of the completions' own, over their ARMA posterior. That is too
+    small if those miss what the other family would draw, so a geometric bridge uses both kinds.
     """
-    from scipy.special import logsumexp, softmax
-
-    rational = [sampler.log_evidence(target) for target in sampler.completions]
-    evidence = [rational, *([fit.log_evidence for fit in fits] for fits in families)]
-    return list(softmax(logsumexp(np.subtract(evidence, rational), 1) + np.log(_PRIOR)).tolist())
+    rational = [sampler.log_evidence(target.series) for target in sampler.completions]
+    own, others = (np.subtract([f.log_evidence for f in fits], rational) for fits in (smooth, laws))
+    factors = np.array([0.0, _log_mean(own), _log_mean(others)])
+    if sampler.gaps.count and factors[1] > factors.max() - _HOPELESS:
+        refilled = refill(smooth, sampler.gaps, rng)
+        if refilled != smooth:
+            back = [sampler.log_evidence(fit.series) - fit.log_evidence for fit in refilled]
+            factors[1], smooth = _log_mean(own / 2) - _log_mean(np.array(back) / 2), refilled
+    odds = np.exp(factors - factors.max()) * list(_PRIOR.values())
+    return dict(zip(_PRIOR, (odds / odds.sum()).tolist(), strict=True)), smooth
 
 
 def _fit_grid(
@@ -152,12 +163,14 @@ def _fit_grid(
     lines = find_lines(y) if method == "auto" else Lines.none(len(y))
     if len(lines.freq):
         y = _with_floor(lines.subtract(y), rng)
-    # The other families too take their missing values from the ARMA models.
+    # The other families first take their missing values from the ARMA models.
     sampler, weights = ArmaSampler(y, orders, rng), {method: 1.0}
     smooth = [SmoothFit(target.series) for target in sampler.completions if method != "arma"]
     if method == "auto":
         laws = [PowerLawFit(with_bins(target), sampler.points) for target in sampler.completions]
-        weights = dict(zip(_FAMILIES, _weigh(sampler, smooth, laws), strict=True))
+        weights, smooth = _weigh(sampler, smooth, laws, rng)
+    elif method == "smooth" and sampler.gaps.count:
+        smooth = refill(smooth, sampler.gaps, rng)
 
     parts, spread, rhat = dict[str, Part](), 0.0, 1.0
     for name, weight in weights.items():
@@ -172,5 +185,6 @@ def _fit_grid(
             parts[name] = Part(draws, np.arange(count), weight)
         spread += weight**2 / min(ess, count) if count else 0.0  # the families' variances add
     for name, part in parts.items() if len(lines.freq) else ():
-        parts[name] = part._replace(draws=LinedDraws(part.draws, lines.draw(len(part.draws), rng)))
+        lined = LinedDraws(part.draws, lines, lines.draw(len(part.draws), rng))
+        parts[name] = part._replace(draws=lined)
     return SpectralPosterior(series, parts, 0.5, 1 / spread, rhat)

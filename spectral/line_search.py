@@ -14,13 +14,13 @@ import numpy as np
 from ..core.problem import Array
 from .arma.chain import Target
 from .arma.likelihood import evaluate, innovations, prepare
-from .arma.starts import best_regression, burg, interpolate, maxima, resonant, score
-from .lines import Lines
+from .arma.starts import best_regression, burg, maxima, resonant, score
+from .gaps import interpolate
+from .lines import LOG_ODDS, Lines
 
 _MOST_LINES = 24
 _MOST_ENTRIES = 2_000_000  # lines times values, beyond 8 lines
 _NEAR = 6  # Fourier frequencies: lines that are closer may be one broad peak
-_LOG_ODDS = -3.0  # of one more line, or of a trend
 
 
 def _refine(lines: Lines, y: Array, u: Array, steps: int) -> Lines:
@@ -56,17 +56,11 @@ def _candidates(y: Array) -> Lines:
     return lines
 
 
-def _occam(lines: Lines) -> Array:
-    """The log of each line's prior odds, and of the share of its prior that the data leave."""
-    strength = np.log(lines.strengths() + 2)
-    return _LOG_ODDS - np.where(lines.freq > 0, math.log(lines.size) + 3 * strength, 2 + strength)
-
-
 def _settle(lines: Lines, y: Array) -> Lines:
     """Refit against the spectrum of what is left, until every line passes Wald's test."""
     while len(lines.freq):
         lines = _refine(lines, y, burg(interpolate(lines.subtract(y)), min(24, len(y) // 8)), 2)
-        if (strong := lines.strengths() ** 2 / 2 + _occam(lines) > 0).all():
+        if (strong := lines.log_odds() > 0).all():
             break
         lines = lines.only(strong)
     return lines
@@ -77,7 +71,7 @@ def find_lines(y: Array) -> Lines:
     n, lines = len(y), _settle(_candidates(y), y)
     if not len(lines.freq):
         return lines
-    order, occam = lines.freq.argsort(), _occam(lines)
+    order, occam = lines.freq.argsort(), lines.occam()
     groups = np.split(order, 1 + np.flatnonzero(np.diff(lines.freq[order]) * n > _NEAR))
     target = Target(prepare(interpolate(lines.subtract(y))), min(24, n // 4), n // 4)
     model, kept = best_regression(target), np.ones(len(order), bool)
@@ -88,7 +82,7 @@ def find_lines(y: Array) -> Lines:
         other, height = best_regression(rival), score(target, model)
         choices = [(score(rival, other), other)]
         # A peak too narrow for a regression on a few lags, and yet no line.
-        cost = evaluate(target.series, *model).log_likelihood - height - _LOG_ODDS + 2
+        cost = evaluate(target.series, *model).log_likelihood - height - LOG_ODDS + 2
         centre = np.average(own.freq, weights=own.powers())
         for width, reach in product((2, 6, 18), (3, 8, 20, 60, n)):
             peaked = resonant(model, centre, width / n, width * reach / n)

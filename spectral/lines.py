@@ -17,6 +17,7 @@ from ..inference.gp import GP
 from ..kernels import Cosine, Sum, Trend
 from .draws import Draws
 
+LOG_ODDS = -3.0  # of one more line, or of a trend
 _WIDTH = 0.5  # the sd of a peak, in Fourier frequencies
 
 
@@ -84,11 +85,23 @@ class Lines:
         variances = np.diag(self.covariance).reshape(-1, 3)[:, :2].max(1)
         return np.sqrt((self.table[:, :2] ** 2).sum(1) / (variances + 1e-300))
 
+    def occam(self) -> Array:
+        """The log of each line's prior odds, and of the share of its prior that the data leave."""
+        strength = np.log(self.strengths() + 2)
+        return LOG_ODDS - np.where(self.freq > 0, math.log(self.size) + 3 * strength, 2 + strength)
+
+    def log_odds(self) -> Array:
+        """That each line is there at all, by Wald's and Laplace's approximations."""
+        return self.strengths() ** 2 / 2 + self.occam()
+
     def draw(self, count: int, rng: np.random.Generator) -> list[Lines]:
+        """A doubtful line has no amplitude in its share of the draws."""
         sd = np.sqrt(np.diag(self.covariance))
         correlation = self.covariance / (np.outer(sd, sd) + 1e-300)
         normal = rng.multivariate_normal(0 * sd, correlation, count, "ignore", method="eigh")
-        return [replace(self, table=self.table + (sd * z).reshape(-1, 3)) for z in normal]
+        tables = self.table + (sd * normal).reshape(count, -1, 3)
+        tables[rng.logistic(size=tables.shape[:2]) > self.log_odds(), :2] = 0.0
+        return [replace(self, table=table) for table in tables]
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +109,7 @@ class LinedDraws(Draws):
     """Each draw of a continuous spectrum, with a draw of the lines."""
 
     rest: Draws
+    estimate: Lines
     lines: list[Lines]
 
     def __len__(self) -> int:
@@ -103,7 +117,7 @@ class LinedDraws(Draws):
 
     @property
     def _width(self) -> float:
-        return _WIDTH / self.lines[0].size
+        return _WIDTH / self.estimate.size
 
     def density(self, freq: Array, rows: Any) -> Array:
         found, picked = self.rest.density(freq, rows), [self.lines[row] for row in rows]
@@ -137,5 +151,5 @@ class LinedDraws(Draws):
     def model(self, row: int, step: float, sd: float) -> GP:
         gp, lines = self.rest.model(row, step, sd), self.lines[row]
         pairs = zip(lines.freq.tolist(), np.sqrt(lines.powers()).tolist(), strict=True)
-        terms = [Cosine(sd * size, step / f) if f else Trend(2, 0.0) for f, size in pairs]
-        return GP(Sum(gp.kernel, *terms), gp.noise, gp.mean)
+        terms = [Cosine(sd * size, step / f) if f else Trend(2, 0.0) for f, size in pairs if size]
+        return GP(Sum(gp.kernel, *terms), gp.noise, gp.mean) if terms else gp

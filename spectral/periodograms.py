@@ -10,8 +10,8 @@ import numpy as np
 
 from ..core.problem import Array
 from ..inputs import TimeUnit, check_choice, check_count, check_positive
-from .arma.starts import interpolate
 from .conventions import is_angular, read_frequencies
+from .gaps import interpolate
 from .series import Sampled, read_series
 
 if TYPE_CHECKING:

@@ -92,7 +92,7 @@ class SpectralPosterior:
         draws = next(iter(self._parts.values())).draws
         if not isinstance(draws, LinedDraws):
             return Tones(np.empty(0), np.empty(0))
-        freq, power = np.median([(own.freq, own.powers()) for own in draws.lines], 0)
+        freq, power = draws.estimate.freq, draws.estimate.powers()
         return Tones(np.sort(freq) / self.step, power[freq.argsort()] * self._series.sd**2)
 
     @cached_property
@@ -241,11 +241,15 @@ class SpectralPosterior:
         return mix(members)
 
     def gp(self) -> GP:
-        """The draw whose log spectrum is nearest the median, as a model with its noise and mean."""
+        """The draw whose log spectrum is nearest the median, as a model with its noise and mean.
+
+        An ARMA model of monthly, quarterly or yearly dates counts time in those steps.
+        """
         logs = np.log(self.draws())
         draws, row = self._members[int(np.abs(logs - np.median(logs, 0)).sum(1).argmin())]
-        gp, clock = draws.model(row, self.step, self._series.sd), self._series.data.axis.clock
-        unit = None if clock is None else self._series.data.axis.unit
+        gp, unit = draws.model(row, self.step, self._series.sd), self._series.data.axis.unit or None
+        if gp.kernel.spacing and (months := self._series.months):
+            gp, unit = draws.model(row, 1.0, self._series.sd), f"{months} months"
         return gp.with_options(mean=gp.mean + self._series.mean, time_unit=unit)
 
     def kernel(self) -> Kernel:
@@ -262,7 +266,7 @@ class SpectralPosterior:
 
     def plot(self, ax: Axes | None = None, level: float = 0.95) -> Axes:
         """Draw the median and both kinds of band over the periodogram."""
-        from .plots import plot_spectrum
+        from ..plots.spectra import plot_spectrum
 
         series, bands = self._series, (self.band(None, level), self.band(None, level, True))
         freq, values = overview(series)
@@ -271,7 +275,7 @@ class SpectralPosterior:
         return plot_spectrum(ax, *curve, raw, level, series.data, logarithmic=not series.on_grid)
 
     def __repr__(self) -> str:
-        name = "" if self._series.data.name is None else f" of {self._series.data.name!r}"
+        name = "" if self._series.data.name is None else f" of '{self._series.data.name}'"
         weights = ", ".join(f"{family} {weight:.0%}" for family, weight in self.weights.items())
         if count := len(self.lines.freq):
             weights += f", with {count} line{'s' * (count > 1)}"

@@ -1,5 +1,6 @@
 """Reads a series, and finds out how it was sampled."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,9 +8,11 @@ import numpy as np
 
 from ..core.problem import Array
 from ..inputs import Data, TimeUnit, check_positive, read_data
+from ..inputs.units import DAY
 
 _JITTER = 0.01  # of a step: how far times may lie from a grid
 _CALENDAR = 0.1  # the same for dates, since months differ in length and so do some days
+_MONTH = 30.436875 * DAY
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +43,15 @@ class Sampled:
         return len(self.t) / (self.t[-1] + 1) if self.on_grid else 0.0
 
     @property
+    def months(self) -> int:
+        """How many make a step, if they are counted in a fixed unit and so are uneven; or zero."""
+        if not self.on_grid or (clock := self.data.axis.clock) is None:
+            return 0
+        months = self.step * clock.unit.nanoseconds / _MONTH
+        even = np.allclose(self.data.t - self.data.t[0], self.step * self.t, 0, 1e-3 * self.step)
+        return round(months) if abs(months - round(months)) < 0.03 and not even else 0
+
+    @property
     def highest(self) -> float:
         """The Nyquist frequency, in cycles a step. Uneven times can see up to 4 times as far."""
         if self.on_grid:
@@ -67,24 +79,36 @@ def read_series(
         data = replace(data, labels=data.labels / rate, t=data.t / rate)
     if not len(data.y):
         raise ValueError(f"y is all missing: none of its {len(data.labels):,} values is observed")
-    gaps = np.diff(data.t)
+    gaps = data.t[1:] - data.t[:-1]
     if (count := np.count_nonzero(gaps) + 1) < least:
         raise ValueError(
             f"y is too short: a spectrum needs values at {least} different times, got {count}"
         )
-    size = float(np.abs(data.y).max())
-    if np.ptp(data.y) <= 4e-16 * size:
+    low, high = data.y.min(), data.y.max()
+    if high - low <= 4e-16 * max(high, -low):
         raise ValueError(f"y is constant at {data.y[0]:g}, and so has no spectrum")
-    mean, sd = float(data.y.mean()), size * float((data.y / size).std())
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = data.y - (mean := float(data.y.sum()) / len(data.y))
+        sd = math.sqrt(values @ values / len(values))
     if not 1e-140 < sd < 1e140:
         raise ValueError(f"y must have an sd between 1e-140 and 1e140, got {sd:.3g}: rescale it")
-    elapsed, values = data.t - data.t[0], (data.y - mean) / sd
-    if gaps.all():
-        counts = np.append(0.0, np.rint(gaps / gaps[gaps < 1.5 * gaps.min()].mean()).cumsum())
-        step = float(elapsed[-1] / counts[-1])
-        slack = _CALENDAR if data.axis.dated else _JITTER
+    values *= 1 / sd
+    return Sampled(data, *_grid(data.t, gaps, data.axis.dated), values, mean, sd)
+
+
+def _grid(t: Array, gaps: Array, dated: bool) -> tuple[float, bool, Array]:
+    """The step, whether the times lie on a grid, and the steps from the first time to each."""
+    least = gaps.min()
+    if gaps.max() <= least * (1 + 1e-10):
+        return float(t[-1] - t[0]) / len(gaps), True, np.arange(len(t), dtype=float)
+    if least > 0:
+        single = gaps[gaps < 1.5 * least]
+        counts = np.append(0.0, np.rint(gaps / single.mean()).cumsum())
+        # Daylight saving stretches a few steps of dates, and would spoil their mean.
+        steps = [np.median(single)] * dated + [(t[-1] - t[0]) / counts[-1]]
         # Any times fit a fine enough grid, so it must also be fairly full.
-        if np.abs(elapsed / step - counts).max() < slack and counts[-1] < 50 * len(counts):
-            return Sampled(data, step, True, counts, values, mean, sd)
+        for step in steps if counts[-1] < 50 * len(counts) else ():
+            if np.abs((t - t[0]) / step - counts).max() < (_CALENDAR if dated else _JITTER):
+                return float(step), True, counts
     step = float(np.median(gaps[gaps > 0]))
-    return Sampled(data, step, False, elapsed / step, values, mean, sd)
+    return step, False, (t - t[0]) / step

@@ -22,10 +22,11 @@ import numpy as np
 from ..core.problem import Array
 from ..inference.gp import GP
 from .arma.draws import arma_kernel
-from .arma.likelihood import Complete, evaluate
+from .arma.likelihood import Complete, evaluate, prepare
 from .arma.starts import burg, levinson
 from .arma.whittle import ordinates
 from .draws import Draws
+from .gaps import Gaps
 
 _MOST_BINS = 1024
 _SIZES = 0.05 * 1.5 ** np.arange(14)  # prior sds of the log spectrum
@@ -97,7 +98,7 @@ class SmoothFit:
         from scipy.fft import dct
         from scipy.special import digamma, logsumexp
 
-        y, n = series.y, len(series.y)
+        self.series, y, n = series, series.y, len(series.y)
         u = burg(y, min(64, n // 4))
         pilot = evaluate(series, u, len(u))
         # The cosine transform has a real ordinate at each multiple of pi / n. They share bins.
@@ -191,3 +192,16 @@ def draw_smooth(fits: Sequence[SmoothFit], count: int, rng: np.random.Generator)
     means += np.sqrt(np.exp(cepstra.sum(1)) / (2 * n)) * rng.standard_normal(len(means))
     order = rng.permutation(len(means))
     return SmoothDraws(cepstra[order], means[order], n)
+
+
+def refill(fits: Sequence[SmoothFit], gaps: Gaps, rng: np.random.Generator) -> list[SmoothFit]:
+    """Gibbs's sampler from each fit: draw a spectrum, and then the gaps under it.
+
+    The first values came from ARMA models, whose mark fades at each step by about the share of
+    the series that is missing.
+    """
+    fits, share = list(fits), gaps.count / len(gaps.y)
+    for _ in range(int(math.log(0.01) / math.log(share))):
+        models = [draw_smooth([fit], 1, rng).model(0, 1.0, 1.0) for fit in fits]
+        fits = [SmoothFit(prepare(gaps.fill(gp.kernel, gp.mean, rng))) for gp in models]
+    return fits

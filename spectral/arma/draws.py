@@ -34,8 +34,9 @@ def arma_kernel(u: Array, p: int, variance: float, step: float = 1.0) -> ARMA:
         total += (rest[j] / table[order, p]) ** 2
         rest[j - order : j] += rest[j] * table[order, :order][::-1]
     sigma = math.sqrt(variance * total)
+    own = None if step == 1 else step  # the default, which refuses dates that are far apart
     try:
-        return ARMA(ar=table[p, :p].tolist(), ma=theta[1:].tolist(), sigma=sigma, step=step)
+        return ARMA(ar=table[p, :p].tolist(), ma=theta[1:].tolist(), sigma=sigma, step=own)
     except ValueError:  # the coefficients' rounding has put a root on the unit circle
         if not (limit := np.abs(u[:p]).max(initial=0.0) - 0.25) > 0:
             raise

@@ -10,17 +10,15 @@ import math
 
 import numpy as np
 
-from ...core.problem import UNUSED, Array, make_series, split
-from ...core.run import LANES, run
-from ...core.sampler import simulate
-from ...model.statespace import assemble
+from ...core.problem import Array
 from ..atlas import Point, chart
 from ..chains import CHAINS, RECORDS
+from ..gaps import Gaps, interpolate
 from .chain import MEAN, VARIANCE, Maps, P, Q, Target, U, advance, log_evidence
 from .draws import ArmaDraws, arma_kernel, point
-from .likelihood import evaluate, information, prepare
+from .likelihood import Complete, evaluate, information, prepare
 from .roots import map_pairs
-from .starts import burg, interpolate, maxima, score, starts
+from .starts import burg, maxima, score, starts
 from .whittle import approximate, binned, ordinates
 
 MOST_ORDERS = (40, 20)
@@ -48,12 +46,11 @@ class ArmaSampler:
     """
 
     def __init__(self, y: Array, most: tuple[int, int], rng: np.random.Generator) -> None:
-        self.y, self.rng, self.gaps, filled = y, rng, int(np.isnan(y).sum()), interpolate(y)
-        self.grid = make_series(np.arange(len(y)).clip(0, 1.0), np.zeros((len(y), 1)), np.zeros(1))
+        self.y, self.rng, self.gaps, filled = y, rng, Gaps(y), interpolate(y)
         # The more is missing, the more often it must be redrawn; long series can afford less.
-        wanted = min(2 + 100 * self.gaps / len(y), 25, max(2e5 / len(y), 1))
-        self.sweeps = int(wanted) if self.gaps else 1
-        (freq, _, ratios), limit = maxima(filled), (len(y) - self.gaps) // 3
+        wanted = min(2 + 100 * self.gaps.count / len(y), 25, max(2e5 / len(y), 1))
+        self.sweeps = int(wanted) if self.gaps.count else 1
+        (freq, _, ratios), limit = maxima(filled), (len(y) - self.gaps.count) // 3
         angles = math.tau * np.append(0.25, freq[ratios.argsort()])[-4:]
         target = Target(prepare(filled), min(most[0], limit), min(most[1], limit))
         self.maps = Maps(*[map_pairs([], len(y))] * 2, angles)
@@ -91,7 +88,7 @@ class ArmaSampler:
         self.maps = self.maps._replace(models=chart(chains, self._uncertainty))
 
     def _uncertainty(self, u: Array, p: int) -> Array:
-        n = len(self.y) - self.gaps
+        n = len(self.y) - self.gaps.count
         values, vectors = np.linalg.eigh(n * information(u, p, min(n // 2, _LONGEST_MEMORY)))
         return vectors / (np.abs(values) + 3) @ vectors.T  # the prior is worth about 3
 
@@ -111,25 +108,15 @@ class ArmaSampler:
                     self.rng,
                 )
                 state[:], work = part[-1], work + spent
-                if self.gaps:
+                if self.gaps.count:
                     self.targets[chain] = self._complete(state)
         self.cost = 1 + work / (CHAINS * RECORDS * thin)
-        if self.gaps:
+        if self.gaps.count:
             self.completions = self.completions[-CHAINS:] + self.targets
         return records
 
     def _complete(self, state: Array) -> Target:
-        """Matheron's rule, as in `Posterior.sample`, whose checks would cost most of the time."""
-        model = assemble(arma_kernel(*point(state), state[VARIANCE]).blocks())
-        loading = split(model.values)[3].copy()
-        draw, smoothed = np.empty((len(self.y), 1)), np.empty((len(self.y), 2))
-        simulate(model, self.grid, loading, self.rng, draw)
-        draw += state[MEAN]
-        rest = self.grid._replace(values=self.y[:, None] - draw)
-        deviance = run(model, rest, LANES, UNUSED, loading, smoothed, UNUSED)[0]
-        if not math.isfinite(deviance):
-            raise ValueError("y is predictable to rounding error, and so has no spectral density")
-        filled = np.where(np.isnan(self.y), draw[:, 0] + smoothed[:, 0], self.y)
+        filled = self.gaps.fill(arma_kernel(*point(state), state[VARIANCE]), state[MEAN], self.rng)
         target = self.targets[0]._replace(series=prepare(filled))
         return with_bins(target) if target.bins.size else target
 
@@ -140,7 +127,7 @@ class ArmaSampler:
 
     @property
     def affordable(self) -> float:
-        filtering = 300 * self.sweeps * len(self.y) * bool(self.gaps)
+        filtering = 300 * self.sweeps * len(self.y) * bool(self.gaps.count)
         return 5 * _MOST_WORK / (2 * _THIN * RECORDS * self.cost + filtering)
 
     def extend(self, skip: int = 0) -> ArmaDraws:
@@ -153,10 +140,9 @@ class ArmaSampler:
         some = self.rng.choice(self.kept.reshape(CHAINS * length, -1), 400, replace=False)
         self.maps = self.maps._replace(pairs=map_pairs(map(point, some), len(self.y)))
 
-    def log_evidence(self, target: Target) -> float:
-        """That of one of the `completions`, on the scale of `evaluate`."""
-        count = int(
-            min(max(_MOST_WORK / self.cost / (2 * _THIN if target.bins.size else 1), 100), 1500)
-            / len(self.completions) ** 0.5
-        )
-        return log_evidence(target, self.maps.models, count, self.rng)
+    def log_evidence(self, series: Complete) -> float:
+        """That of a completion of the series, on the scale of `evaluate`."""
+        target = self.targets[0]._replace(series=series)
+        count = _MOST_WORK / self.cost / (2 * _THIN if target.bins.size else 1)
+        count = min(max(count, 100), 1500) / len(self.completions) ** 0.5
+        return log_evidence(target, self.maps.models, int(count), self.rng)

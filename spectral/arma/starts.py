@@ -17,12 +17,6 @@ _MOST_RUNGS = 6
 _MOST_ROWS = 20_000
 
 
-def interpolate(y: Array) -> Array:
-    """Join the values on either side of each run of NaN."""
-    known = np.flatnonzero(~np.isnan(y))
-    return y if len(known) == len(y) else np.interp(np.arange(len(y)), known, y[known])
-
-
 def burg(y: Array, most: int) -> Array:
     """The vector u of Burg's autoregression, whose order minimises AIC."""
     forward, backward, found = y, y, np.zeros(most)

@@ -53,7 +53,7 @@ def plot_prediction(curve: Curve, ax: Axes | None = None, level: float = 0.95) -
     """
     level = check_level(level)
     if ax is None:
-        ax = _new_panels(1, height=4.0)[0]
+        ax = new_panels(1, height=4.0)[0]
     _draw(ax, curve, curve.name, level)
     ax.legend(loc="best")
     return ax
@@ -76,7 +76,7 @@ def plot_components(
     if not count:
         raise ValueError("there are no components to plot")
     if axes is None:
-        panels = _new_panels(count, height=0.8 + 1.8 * count)
+        panels = new_panels(count, height=0.8 + 1.8 * count)
     else:
         panels = list(np.ravel(np.asarray(axes, dtype=object)))
     if len(panels) != count:
@@ -93,7 +93,8 @@ def plot_components(
     return figure
 
 
-def _new_panels(count: int, height: float) -> list[Axes]:
+def new_panels(count: int, height: float) -> list[Axes]:
+    """Make a figure of `count` panels, one above another, that share their x axis."""
     import matplotlib.pyplot as plt
 
     figure = plt.figure(figsize=(9, height), layout="constrained")

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..inputs import Data, Labels
-from .curves import Floats, _draw_history, _envelope, _new_panels, coordinates, extremes, label_time
+from .curves import Floats, _draw_history, _envelope, coordinates, extremes, label_time, new_panels
 
 _ACROSS = 4
 
@@ -24,7 +24,7 @@ def plot_replicates(
     history: Data | None,
 ) -> Axes:
     """Draw `paths`, a band and any observations. Of several groups, the first is shown."""
-    ax = _new_panels(1, height=4.0)[0] if ax is None else ax
+    ax = new_panels(1, height=4.0)[0] if ax is None else ax
     x = coordinates(t, history)
     rows = np.argsort(x, kind="stable")
     if history is not None and history.schema.groups:

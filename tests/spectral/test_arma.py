@@ -10,6 +10,7 @@ from scipy.signal import lfilter
 from scipy.special import logsumexp
 
 from statespace_gp import spectral
+from statespace_gp.spectral.arma import roots
 from statespace_gp.spectral.arma import sampler as arma
 from statespace_gp.spectral.arma.likelihood import evaluate, prepare
 
@@ -80,17 +81,19 @@ def test_the_chains_agree_with_enumeration_of_nine_orders(missing, guided, monke
     expected = np.exp(joint - logsumexp(joint))
 
     sampler = arma.ArmaSampler(y, (2, 2), rng)
-    for rounds in range(15 if missing or guided else 40):
+    sampler.extend()
+    sampler.adapt()
+    close = np.array([0.4, -1.0, 0.3, -0.6]), 2  # complex poles, with zeros behind them
+    sampler.maps = sampler.maps._replace(pairs=roots.map_pairs([close], len(y)))
+    assert len(sampler.maps.pairs.sizes) == 1
+    for _ in range(15 if missing or guided else 40):
         draws = sampler.extend()
-        if rounds == 3:
-            sampler.adapt()
-    assert len(sampler.maps.pairs.sizes)
     assert bool(sampler.targets[0].bins.size) == guided
     shares = [(draws.orders == order).all(1).mean() for order in ORDERS]
     assert_allclose(shares, expected, atol=0.025)
     assert -draws.polynomials[0][:, 2].mean() == pytest.approx(expected @ last_ar, abs=0.025)
     if not missing:
-        found = sampler.log_evidence(sampler.completions[0])
+        found = sampler.log_evidence(sampler.completions[0].series)
         assert found == pytest.approx(logsumexp(joint) + 2 * np.log(6 / np.pi**2), abs=0.2)
 
 

@@ -82,7 +82,7 @@ def test_uneven_times_with_errors_give_an_oscillator_its_spectrum():
 
 
 def test_weak_tones_are_found_among_the_aliases_of_a_strong_one():
-    rng, periods = np.random.default_rng(4), np.array([13.0, 6.1, 4.3, 31.0])
+    rng, periods = np.random.default_rng(4), np.array([13.0, 6.1, 5.2, 31.0])
     t = rng.uniform(0, 1500, 100)
     y = np.sin(2 * np.pi * t[:, None] / periods) @ [1.0, 0.3, 0.15, 0.1] + rng.normal(0, 0.05, 100)
     posterior = spectral.fit(t, y, yerr=0.05)

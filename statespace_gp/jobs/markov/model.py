@@ -207,7 +207,7 @@ class MarkovModel(Realization):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the canonical correlations: the sample's, if the model was identified."""
-        from .plots import plot_correlations
+        from ...plots.correlations import plot_correlations
 
         if self.selection is None:
             return plot_correlations(self.canonical_correlations, np.ones(self.order, bool), [], ax)

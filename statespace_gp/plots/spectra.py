@@ -1,33 +1,32 @@
-"""The plot of a posterior spectrum. It loads matplotlib, so it is imported on first use."""
+"""The plot of a posterior spectrum."""
 
+import numpy as np
 from matplotlib.axes import Axes
 
-from ..core.problem import Array
 from ..inputs import Data
+from .curves import Floats, extremes, new_panels
 
 _MOST_POINTS = 20_000
 
 
 def plot_spectrum(
     ax: Axes | None,
-    freq: Array,
-    median: Array,
-    pointwise: tuple[Array, Array],
-    simultaneous: tuple[Array, Array],
-    periodogram: tuple[Array, Array],
+    freq: Floats,
+    median: Floats,
+    pointwise: tuple[Floats, Floats],
+    simultaneous: tuple[Floats, Floats],
+    periodogram: tuple[Floats, Floats],
     level: float,
     data: Data,
     logarithmic: bool,
 ) -> Axes:
     """Draw a median and two bands over a periodogram, on a linear or `logarithmic` axis."""
-    if ax is None:
-        import matplotlib.pyplot as plt
-
-        ax = plt.figure(figsize=(9, 4.5), layout="constrained").subplots()
-    count = len(periodogram[0])
-    x, y = (values[:: count // _MOST_POINTS + 1] for values in periodogram)
-    size = 3 if count < 1000 else 1
-    ax.plot(x, y, ".", color="0.6", markersize=size, label="periodogram", zorder=0.9)
+    ax = new_panels(1, height=4.5)[0] if ax is None else ax
+    x, y = periodogram
+    # Thin the cloud, but keep its lines.
+    shown = np.union1d(np.arange(0, len(x), len(x) // _MOST_POINTS + 1), extremes(x, y))
+    size = 3 if len(x) < 1000 else 1
+    ax.plot(x[shown], y[shown], ".", color="0.6", markersize=size, label="periodogram", zorder=0.9)
     (line,) = ax.plot(freq, median, linewidth=1.4, label="median")
     for name, band, alpha in (("pointwise", pointwise, 0.35), ("simultaneous", simultaneous, 0.15)):
         label = f"{100 * level:g}% {name}"

@@ -1,4 +1,4 @@
-"""The plot of canonical correlations. It loads matplotlib, so it is imported on first use."""
+"""The plot of canonical correlations."""
 
 from collections.abc import Sequence
 
@@ -7,19 +7,16 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from ...core.problem import Array
+from .curves import Floats, new_panels
 
 _MOST_LEFT_OUT = 20
 
 
 def plot_correlations(
-    correlations: Array, kept: NDArray[np.bool_], labels: Sequence[str], ax: Axes | None = None
+    correlations: Floats, kept: NDArray[np.bool_], labels: Sequence[str], ax: Axes | None = None
 ) -> Axes:
     """Draw a bar for each correlation, marking those that gave a state."""
-    if ax is None:
-        import matplotlib.pyplot as plt
-
-        ax = plt.figure(figsize=(7, 4), layout="constrained").subplots()
+    ax = new_panels(1, height=4.0)[0] if ax is None else ax
     rank = np.arange(1, len(correlations) + 1)
     left_out = ~kept & (np.cumsum(~kept) <= max(_MOST_LEFT_OUT, len(labels)))
     for shown, colour, name in ((kept, "C0", "in the state"), (left_out, "0.7", "left out")):
