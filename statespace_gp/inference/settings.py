@@ -12,6 +12,7 @@ import numpy as np
 from ..core.problem import Array
 from ..inputs import Data, TimeAxis, TimeUnit, check_choice, check_periods, read_unit
 from ..kernels import Kernel
+from ..kernels.grid import GridTerm
 from ..model.hierarchy import with_parents
 from ..model.parameters import (
     LEVEL,
@@ -137,8 +138,9 @@ class Settings:
         complete, approximate = noise is not None and mean is not None, False
         for leaf in kernel.leaves():
             complete &= leaf.complete()
-            # The dense solver needs no approximations, but a kernel on a grid checks the times.
-            approximate |= leaf.approximate and (self.solver != "dense" or leaf.spacing > 0)
+            approximate |= leaf.approximate
+            if isinstance(leaf, GridTerm):
+                leaf.check_times(data.t)
         varied = data.schema.groups or (likelihood and (likelihood.noisy or likelihood.classes))
         if varied or not complete:  # it costs more to find out exactly
             require_values(self.parameters(data))
@@ -149,7 +151,7 @@ class Settings:
                 np.array([default if v is None else v for v in vars(self)[stem].values()])
                 for stem, default in zip(_KINDS, (0.0, 0.0, 1.0), strict=True)
             )
-        if approximate:
+        if approximate and self.solver != "dense":
             least = 0.0 if data.variance is None else float(data.variance.min(initial=math.inf))
             least += likelihood.least_variance(data.y) if likelihood else 0.0
             groups = zip(np.atleast_1d(noise), np.atleast_1d(scale), strict=True)

@@ -58,8 +58,8 @@ class Kernel(ABC):
     def blocks(self) -> list[Block]:
         """The state-space form, which the Kalman solver uses."""
 
-    def modes(self, least: int) -> list[Block] | None:
-        """A term's `blocks`, with one of `least` states or more split into modes, if it can be."""
+    def modes(self, points: float) -> list[Block] | None:
+        """A term's `blocks` with a large one split into modes, if that pays for so many points."""
         return None
 
     @abstractmethod
@@ -81,7 +81,7 @@ class Kernel(ABC):
     def state_dim(self) -> int:
         """The number of states. The cost of each point grows as its square."""
         require_values(self.parameters())
-        return sum(len(block.drift) for block in self.blocks())
+        return sum(self.block_sizes)
 
     @remembered
     def packed(self) -> Packed:
@@ -89,9 +89,13 @@ class Kernel(ABC):
         return Packed(self.blocks())
 
     @remembered
+    def block_sizes(self) -> list[int]:
+        return [len(block.drift) for block in self.blocks()]
+
+    @remembered
     def owners(self) -> Array:
         """The summand that each state belongs to."""
-        sizes = [sum([len(block.drift) for block in part.blocks()]) for part in self.summands]
+        sizes = [sum(part.block_sizes) for part in self.summands]
         return np.arange(len(sizes)).repeat(sizes)
 
     @remembered

@@ -12,8 +12,10 @@ from ..model.parameters import AMPLITUDE, Kind
 from ..model.scales import Scales
 from ..model.statespace import Block
 from ..model.tracing import Number
-from .modes import rational_modes
+from .modes import LEAST_SPLIT, carma_modes
 from .term import Term, parameter
+
+_ROOTING = 2e5  # points times cubed states, that take as long to filter as the modes do to find
 
 
 def routh(coefficients: Sequence[Number]) -> list[Number]:
@@ -101,11 +103,11 @@ class CARMA(Term):
             loading = loading @ np.array(block.drift) + coefficient * first
         return [block._replace(loading=loading * (self.sigma / (loading @ loading) ** 0.5))]
 
-    def modes(self, least: int) -> list[Block] | None:
-        if len(self.ar) < least:
+    def modes(self, points: float) -> list[Block] | None:
+        if len(self.ar) < LEAST_SPLIT or points * len(self.ar) ** 3 < _ROOTING:
             return None
         routh(self.ar)  # which refuses unstable poles
-        return rational_modes(self.ar, self.ma, self.sigma)
+        return carma_modes(self.ar, self.ma, self.sigma)
 
     def covariance(self, lag: Array) -> Array:
         """The sum of the residues of exp(s lag) b(s) b(-s) / (a(s) a(-s)) at the roots of a."""

@@ -20,6 +20,8 @@ from ..model.tracing import Number, roots
 from .base import Kernel
 from .term import Term
 
+LEAST_SPLIT = 5  # states of a block; the core has unrolled loops for fewer
+
 _MARGIN = 10.0  # on a sensitivity, for the errors of joining stretches, which grow faster
 
 
@@ -35,27 +37,27 @@ class _Split(Term):
         raise NotImplementedError
 
 
-def in_modes(kernel: Kernel, least: int) -> Kernel | None:
-    """The kernel with its blocks of `least` states or more split; or None, if none can be."""
+def in_modes(kernel: Kernel, points: float) -> Kernel | None:
+    """The kernel with its large blocks split; or None, if that would not pay for so many points."""
     leaves, split = kernel.leaves(), False
     for i, leaf in enumerate(leaves):
-        if pieces := leaf.modes(least):
+        if pieces := leaf.modes(points):
             leaves[i], split = _Split(pieces), True
     return kernel._with_leaves(iter(leaves)) if split else None
 
 
-def exponentials(F: Array, h: Array) -> list[tuple[complex, complex]]:
-    """The pole and weight of each term in h' exp(F tau) h. One stands for a conjugate pair."""
+def exponentials(h: Array, F: Array, b: Array) -> list[tuple[complex, complex]]:
+    """The pole and weight of each term in h' exp(F tau) b. One stands for a conjugate pair."""
     poles, vectors = np.linalg.eig(F)
     try:
-        weights = (h @ vectors) * np.linalg.solve(vectors, h) * (1 + (poles.imag > 0))
+        weights = (h @ vectors) * np.linalg.solve(vectors, b) * (1 + (poles.imag > 0))
     except np.linalg.LinAlgError:  # a pole repeats
         return []
     return [(complex(p), complex(w)) for p, w in zip(poles, weights, strict=True) if p.imag >= 0]
 
 
-def rational_modes(ar: Sequence[Number], ma: Sequence[Number], sigma: Number) -> list[Block]:
-    """A CARMA's modes. Their weights are the residues of b(s) b(-s) / (a(s) a(-s))."""
+def carma_modes(ar: Sequence[Number], ma: Sequence[Number], sigma: Number) -> list[Block]:
+    """The weights are the residues of b(s) b(-s) / (a(s) a(-s)), at the roots of a."""
     rate = ar[-1] ** (1 / len(ar))  # the unit, so that products of many factors stay in range
     ar = [c / rate**i for i, c in enumerate(ar, 1)]
     ma = [c * rate**i for i, c in enumerate(ma, 1)]

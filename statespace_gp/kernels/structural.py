@@ -11,8 +11,8 @@ from ..model.parameters import AMPLITUDE, DURATION, PERIOD, Fixed, Kind, read_pa
 from ..model.scales import Scales
 from ..model.statespace import Block
 from ..model.tracing import Number
-from .arma import GridTerm
 from .base import check_size
+from .grid import GridTerm
 from .term import Term, parameter
 from .trend import Integrated, Nonstationary
 

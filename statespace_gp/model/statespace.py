@@ -65,14 +65,19 @@ class Block(NamedTuple):
     def times(self, other: "Block") -> "Block":
         """The block whose covariance is the product of two stationary blocks' covariances."""
         (F1, W1, P1), (F2, W2, P2) = self.matrices(), other.matrices()
-        drift = np.kron(F1, np.eye(len(F2))) + np.kron(np.eye(len(F1)), F2)
-        loading = np.kron(self.loading, other.loading)
+        drift = _kron(F1, np.eye(len(F2))) + _kron(np.eye(len(F1)), F2)
+        loading = [a * b for a in self.loading for b in other.loading]
         if sensitivities := [block.diffusion for block in (self, other) if type(block) is Mode]:
-            return Mode(drift, loading, sum(sensitivities), np.kron(P1, P2))
+            return Mode(drift, loading, sum(sensitivities), _kron(P1, P2))
         if self.diffusion is None and other.diffusion is None:
             return Block(drift, loading)
-        diffusion = np.kron(W1, P2) + np.kron(P1, W2)
-        return Block(drift, loading, diffusion, np.kron(P1, P2), 0, self.spacing or other.spacing)
+        diffusion = _kron(W1, P2) + _kron(P1, W2)
+        return Block(drift, loading, diffusion, _kron(P1, P2), 0, self.spacing or other.spacing)
+
+
+def _kron(a: Array, b: Array) -> Array:
+    """`np.kron` for square matrices, in a tenth of its time."""
+    return (a[:, None, :, None] * b[:, None, :]).reshape(len(a) * len(b), -1)
 
 
 class Mode(Block):

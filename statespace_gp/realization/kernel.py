@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.problem import Array
 from ..kernels import AMPLITUDE, Block, parameter
-from ..kernels.arma import GridTerm
+from ..kernels.grid import GridTerm
 from .realization import Realization
 
 

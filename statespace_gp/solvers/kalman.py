@@ -25,9 +25,10 @@ from .base import (
     Surprises,
     by_group,
 )
+from .exposures import tracks
 from .lowering import Lowering, drifts, widened
 from .replay import Replay
-from .timeline import make_timeline, tracks
+from .timeline import make_timeline
 
 _DRAWS_AT_ONCE = 12  # the filter's cost grows as the square of its columns
 _TRACKS_AT_ONCE = 3  # and of its states
@@ -123,7 +124,8 @@ class Kalman(Solver):
             series = lowering.series(UNUSED)  # from the data's start, where the trends are split
         final = np.zeros((sum(model.start.shape),) * 2)
         value, method = self._run(lowering, model, series, (UNUSED, UNUSED, UNUSED, final))
-        final = lowering.without_integrals(process, final)
+        if lowering.exposures:
+            final = lowering.exposures.reduced_state(process.kernel, final)
         time = -math.inf if len(self.data.t) else math.inf
         if self.earlier:  # whose root the core has counted again
             columns, time = model.start.shape[1], self.earlier.time

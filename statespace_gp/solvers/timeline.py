@@ -1,6 +1,5 @@
 """Puts observed times and requested times into the one sequence that the core walks."""
 
-import heapq
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,15 +100,3 @@ def _count_steps(times: Array, spacing: float) -> Array:
             f"{MOST_GRID_POINTS:,}"
         )
     return counts
-
-
-def tracks(starts: Array, ends: Array) -> NDArray[np.intp]:
-    """Number intervals from 0, so that those which overlap differ. Points are numbered -1."""
-    found = np.where(starts < ends, 0, -1)
-    order = np.flatnonzero(found == 0)[np.argsort(starts[found == 0], kind="stable")]
-    if (starts[order[1:]] < ends[order[:-1]]).any():
-        busy: list[tuple[float, int]] = []
-        for i, start, end in zip(order, starts[order].tolist(), ends[order].tolist(), strict=True):
-            found[i] = track = heapq.heappop(busy)[1] if busy and busy[0][0] <= start else len(busy)
-            heapq.heappush(busy, (end, track))
-    return found

@@ -57,10 +57,10 @@ def test_the_objective_and_predictions_use_modes_and_are_unchanged(kernel, n, mo
         moments = np.ravel([[p.mean, p.var] for p in found])
         return objective._evaluator.unsplit, [value, gp.log_likelihood(t, y)], gradient, moments
 
-    monkeypatch.setattr("statespace_gp.solvers.lowering._SPLIT_WORK", 0)
+    monkeypatch.setattr("statespace_gp.kernels.carma._ROOTING", 0)
     fallback, *ours = results()
     assert fallback.recordings == []
-    monkeypatch.setattr("statespace_gp.solvers.lowering._LEAST_SPLIT", 1000)
+    monkeypatch.setattr("statespace_gp.solvers.lowering.in_modes", lambda *_: None)
     fallback, *unsplit = results()
     assert fallback is None
     for a, b, tolerance in zip(ours, unsplit, (1e-11, 1e-7, 1e-7), strict=True):
@@ -89,7 +89,7 @@ def test_what_the_core_accepts_is_accurate_near_repeated_poles_and_at_low_noise(
     }[kind]
     t = 10**stretch * (np.arange(n) * 0.25 if regular else T[:n])
     y = draw(kernel, noise, t)
-    deviance, mean, variance = smoothed(in_modes(kernel, 5), t, y, noise)
+    deviance, mean, variance = smoothed(in_modes(kernel, np.inf), t, y, noise)
     exact, true_mean, true_variance = smoothed(kernel, t, y, noise, SQUARE_ROOT)
     assert not abs(deviance - exact) > 2e-8 * n
     assert not (np.abs(mean - true_mean) > 1e-5 * true_variance**0.5).any()
@@ -130,7 +130,7 @@ def test_each_row_falls_back_by_itself_and_unstable_poles_have_no_model():
 @pytest.mark.parametrize("unit", [1e-12, 1e12])
 def test_modes_do_not_depend_on_the_unit_of_time(unit):
     poles, y = np.array([-0.1, -0.5, -2, -0.2 + 1j, -0.1 + 3j, -1 + 9j]), np.sin(T)
-    values = [smoothed(in_modes(carma(poles / u), 5), T * u, y, 0.3)[0] for u in (1.0, unit)]
+    values = [smoothed(in_modes(carma(poles / u), np.inf), T * u, y, 0.3)[0] for u in (1.0, unit)]
     assert values[1] == pytest.approx(values[0], rel=1e-10)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...core.problem import Array
-from ..modes import exponentials
+from ..modes import LEAST_SPLIT, exponentials
 from .cascade import Lags, covariance
 
 _MOST_WEIGHT = 1e3  # of all the modes; they lose its square, so the core would reject more
@@ -35,7 +35,8 @@ class Approximant:
     @cached_property
     def modes(self) -> list[tuple[complex, complex]]:
         """The poles and weights of the last block; or none, if they are of no use."""
-        found = exponentials(*self.blocks[-1])
+        F, h = self.blocks[-1]
+        found = exponentials(h, F, h) if len(h) >= LEAST_SPLIT else []
         return found if sum(abs(weight) for _, weight in found) < _MOST_WEIGHT else []
 
     @property

@@ -113,8 +113,8 @@ class Matern(_Family):
         values = {"sigma": self.sigma, "lengthscale": self.lengthscale}
         return _EXACT[self.nu]().with_own(values).blocks()
 
-    def modes(self, least: int) -> list[Block] | None:
-        return None if self.nu in _EXACT else super().modes(least)
+    def modes(self, points: float) -> list[Block] | None:
+        return None if self.nu in _EXACT else super().modes(points)
 
     @staticmethod
     def _correlation(nu: float, r: Array) -> Array:

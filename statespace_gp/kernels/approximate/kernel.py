@@ -71,11 +71,10 @@ class Approximate(Term):
         rate = 1 / self.lengthscale
         return [Block(F * rate, h * self.sigma) for F, h in self._approximant.blocks]
 
-    def modes(self, least: int) -> list[Block] | None:
-        *rest, (_, h) = self._approximant.blocks
-        if len(h) < least or not (terms := self._approximant.modes):
+    def modes(self, points: float) -> list[Block] | None:
+        if not (terms := self._approximant.modes):
             return None
-        rate, sigma = 1 / self.lengthscale, self.sigma
+        rate, sigma, rest = 1 / self.lengthscale, self.sigma, self._approximant.blocks[:-1]
         modes = [Mode.of((rate * p.real, rate * p.imag), (w.real, w.imag), sigma) for p, w in terms]
         return [*(Block(F * rate, h * sigma) for F, h in rest), *modes]
 

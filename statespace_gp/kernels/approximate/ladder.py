@@ -32,7 +32,7 @@ class Ladder:
     def __init__(self, function: Function) -> None:
         self.target = Target(function)
         self._fitted: dict[float, Approximant] = {}
-        self._needs: dict[tuple[float, int, int], Array] = {}
+        self._needs: dict[tuple[float, int, int], tuple[float, float]] = {}
 
     def fitted(self, tol: float) -> Approximant:
         if tol not in self._fitted:
@@ -51,14 +51,15 @@ class Ladder:
 
     def choose(self, noise: Number, variance: Number, stretch: Number, t: Array) -> Approximant:
         """The first rung that is accurate enough for sorted times `t`. Numbers may be symbols."""
-        distinct = t[np.diff(t, prepend=-math.inf) > 0]
+        rising = t[1:] > t[:-1]
+        distinct = t if rising.all() else t[np.append(True, rising)]
         if self.fitted(RUNGS[0]).exact or len(distinct) < 2:
             return self.fitted(RUNGS[0])
         noise = noise * (len(distinct) / len(t))  # values at one time average their noise
         grids = _grids(distinct, stretch * self.target.scale)
         tried = []
         for tol in RUNGS:
-            wanted, tolerated = np.max([self._need(tol, *grid) for grid in grids], axis=0).tolist()
+            wanted, tolerated = map(max, zip(*[self._need(tol, *g) for g in grids], strict=True))
             if noise >= wanted * variance:
                 return self.fitted(tol)
             tried.append((tolerated, tol))
@@ -82,12 +83,13 @@ class Ladder:
         """Forms beyond the last rung, each after the noise variance it needs at `count` times."""
         return []
 
-    def _need(self, tol: float, spacing: int, size: int) -> Array:
+    def _need(self, tol: float, spacing: int, size: int) -> tuple[float, float]:
         """The least noise variances for the wanted and the tolerated distortion, on a grid of
         2^size points that are 2^spacing apart."""
         if size > _LONGEST:  # a coarser grid of averages shows the longer lags, if they matter
             merged = min(size - _LONGEST, max(-spacing - 2, 0))
-            return 2.0**merged * self._need(tol, spacing + merged, _LONGEST)
+            wanted, tolerated = self._need(tol, spacing + merged, _LONGEST)
+            return 2.0**merged * wanted, 2.0**merged * tolerated
         if (key := (tol, spacing, size)) not in self._needs:
             index, found = np.arange(2**size), self.fitted(tol)
             lags = Lags(2.0**spacing * self.target.scale, [2**size] * size)
@@ -97,7 +99,8 @@ class Ladder:
             # Time grows as the cube of the states, so a large model is less eager to grow.
             wanted = min(_WANTED * max(1, found.states / 12) ** 2, _TOLERATED)
             shares = np.outer([wanted, _TOLERATED], [1, -1])[..., None, None]
-            self._needs[key] = np.linalg.eigvalsh(error / shares - exact).max((1, 2), initial=0)
+            needs = np.linalg.eigvalsh(error / shares - exact).max((1, 2), initial=0)
+            self._needs[key] = needs.item(0), needs.item(1)
         return self._needs[key]
 
 

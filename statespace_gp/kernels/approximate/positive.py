@@ -10,27 +10,26 @@ from contextlib import suppress
 import numpy as np
 
 from ...core.problem import Array
+from ..modes import exponentials
 from .cascade import response
 from .poles import Projection, Samples
 
 
 def independent_modes(fit: Projection) -> list[tuple[Array, Array]]:
     """(F, h) for each real pole or pair, if each is a covariance by itself: they run faster."""
-    poles, vectors = np.linalg.eig(fit.F)
-    residues = (fit.c @ vectors) * np.linalg.lstsq(vectors, fit.b, None)[0]
     modes = []
-    for pole, residue in zip(poles[poles.imag >= 0], residues[poles.imag >= 0], strict=True):
-        if not residue.real > 0:
+    for pole, weight in exponentials(fit.c, fit.F, fit.b):
+        if not weight.real > 0:
             return []
         if not pole.imag:
-            modes.append((np.array([[pole.real]]), np.array([residue.real**0.5])))
+            modes.append((np.array([[pole.real]]), np.sqrt([weight.real])))
             continue
-        first = (pole * residue).real / residue.real  # k'(0) / k(0)
+        first = (pole * weight).real / weight.real  # k'(0) / k(0)
         second = 2 * pole.real - first
         if max(first, second) > 0:
             return []
         w = math.sqrt(max(abs(pole) ** 2 - first * second, 0.0))
-        modes.append((np.array([[first, w], [-w, second]]), np.sqrt([2 * residue.real, 0])))
+        modes.append((np.array([[first, w], [-w, second]]), np.sqrt([weight.real, 0])))
     return modes
 
 

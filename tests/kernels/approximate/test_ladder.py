@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import multivariate_normal
 
 import statespace_gp as sg
 from statespace_gp import kernels as K
@@ -112,3 +113,15 @@ def test_a_tiny_noise_is_learned_as_well_as_it_is_given():
     assert learned.converged
     assert learned.params["noise"] == pytest.approx(1e-6, rel=0.4)
     assert given.log_likelihood - 0.01 < learned.log_likelihood < given.log_likelihood + 3
+
+
+def test_a_kernel_on_a_grid_does_not_make_the_dense_solver_approximate():
+    gp, t = (
+        sg.GP(
+            K.RationalQuadratic(1.0, 30.0) + K.ARMA([0.5], sigma=1.0), noise=1e-9, solver="dense"
+        ),
+        np.arange(60.0),
+    )
+    assert gp.log_likelihood(t, np.sin(t)) == pytest.approx(
+        multivariate_normal(cov=gp.kernel(t[:, None] - t)).logpdf(np.sin(t))
+    )
