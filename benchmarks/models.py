@@ -14,6 +14,7 @@ from statsmodels.tsa.statespace.structural import UnobservedComponents
 
 import statespace_gp as sg
 from statespace_gp import kernels as K
+from statespace_gp.kernels.modes import exponentials
 
 from .cases import MODELS, build, series
 from .timing import best_times, duration, print_table, varying, verdict
@@ -21,12 +22,13 @@ from .timing import best_times, duration, print_table, varying, verdict
 SIZES = (100, 10_000, 1_000_000)
 THREADS_TARGET = 1.7
 HARMONICS = 6
+LONGEST_GRADIENT = 10_000  # points; spleaf keeps several matrices for each
 
 Peer = Callable[[], float]
 
 
 def oscillations(rows: Any, t: np.ndarray, y: np.ndarray, yerr: np.ndarray) -> dict[str, Peer]:
-    """Both peers for a sum of exp(-c tau) (a cos(d tau) + b sin(d tau)), given (a, b, c, d)."""
+    """Both peers, and spleaf's gradient, for terms exp(-c tau) (a cos(d tau) + b sin(d tau))."""
     parts = {
         f"k{i}": term.QuasiperiodicKernel(a, b, c, d) if d else term.ExponentialKernel(a, c)
         for i, (a, b, c, d) in enumerate(rows)
@@ -44,19 +46,21 @@ def oscillations(rows: Any, t: np.ndarray, y: np.ndarray, yerr: np.ndarray) -> d
         gp.compute(t, diag=variance, check_sorted=False)
         return gp.log_likelihood(y)
 
-    return {"celerite2": celerite, "spleaf": lambda: (model.set_param(values), model.loglike(y))[1]}
+    def spleaf() -> float:
+        model.set_param(values)
+        return model.loglike(y)
+
+    return {
+        "celerite2": celerite,
+        "spleaf": spleaf,
+        "gradient": lambda: (spleaf(), model.loglike_grad()),
+    }
 
 
-def exponentials(kernel: K.Kernel) -> list[tuple[float, float, float, float]]:
+def peer_terms(kernel: K.Kernel) -> list[tuple[float, float, float, float]]:
     """The rows (a, b, c, d) of a stationary kernel whose poles are distinct."""
     F, _, (h,), P = kernel.state_space()
-    poles, modes = np.linalg.eig(F)
-    weights = (h @ modes) * np.linalg.solve(modes, P @ h)
-    return [
-        (w.real * (1 + (p.imag > 0)), -2 * w.imag, -p.real, p.imag)
-        for w, p in zip(weights, poles, strict=True)
-        if p.imag >= 0
-    ]
+    return [(w.real, -w.imag, -p.real, p.imag) for p, w in exponentials(h, F, P @ h)]
 
 
 def stationary(kernel: K.Kernel, rows: Any = None, error: float = 1.0) -> Callable[[int], Any]:
@@ -66,7 +70,7 @@ def stationary(kernel: K.Kernel, rows: Any = None, error: float = 1.0) -> Callab
         y = gp.sample(t, rng=0) + yerr * np.random.default_rng(1).standard_normal(n)
         objective = gp.objective(t, y, yerr)
         used = gp.process(objective.solver.data).kernel
-        return objective, oscillations(rows or exponentials(used), t, y, yerr)
+        return objective, oscillations(rows or peer_terms(used), t, y, yerr)
 
     return prepare
 
@@ -97,6 +101,10 @@ def cases() -> dict[str, Callable[[int], Any]]:
             K.Periodic(1.0, 23.0, 1.2, harmonics=HARMONICS), cosines
         ),
         "`from_covariance`": stationary(K.from_covariance(damped_wave, tol=1e-5)),
+        "`SquaredExponential`": stationary(K.SquaredExponential(1.0, 10.0, tol=1e-6)),
+        "The same, errors / 100": stationary(K.SquaredExponential(1.0, 10.0, tol=1e-6), error=0.01),
+        "`RationalQuadratic`": stationary(K.RationalQuadratic(1.0, 10.0, tol=1e-6)),
+        "`Matern(nu=0.8)`": stationary(K.Matern(1.0, 10.0, nu=0.8, tol=1e-6)),
         "Trend and 3 regressors": regression,
         "Square-root form": stationary(smooth, error=1e-5),
     }
@@ -106,12 +114,17 @@ def model_rows(sizes: tuple[int, ...]) -> Iterator[list[str]]:
     for name, prepare in cases().items():
         for n in sizes:
             objective, peers = prepare(n)
+            gradient, gain = peers.pop("gradient", None), ""
+            if gradient and n <= LONGEST_GRADIENT:
+                both = {"peer": gradient, "ours": varying(objective.value_and_grad, objective.x0)}
+                theirs, ours = best_times(both, 2, 0.2).values()
+                gain = f"{theirs / ours:.1f}x"
             found = best_times(peers | {"ours": varying(objective, objective.x0)}, 2, 0.2)
             ours = found.pop("ours")
             peer = min(found, key=found.__getitem__)
             difference = abs(peers[peer]() / objective(objective.x0) - 1)
             times = [peer, duration(found[peer]), duration(ours), f"{found[peer] / ours:.1f}x"]
-            yield [name, f"{n:,}", *times, f"{difference:.0e}"]
+            yield [name, f"{n:,}", *times, gain, f"{difference:.0e}"]
 
 
 def thread_rows(sizes: tuple[int, ...], ratios: list[float]) -> Iterator[list[str]]:
@@ -131,8 +144,8 @@ def thread_rows(sizes: tuple[int, ...], ratios: list[float]) -> Iterator[list[st
 
 def main(quick: bool = False) -> None:
     sizes, ratios = SIZES[:2] if quick else SIZES, []
-    header = ["Model", "n", "Faster peer", "Its time", "`objective(x)`", "Speed-up", "Difference"]
-    print_table(header, model_rows(sizes))
+    header = ["Model", "n", "Faster peer", "Its time", "`objective(x)`", "Speed-up"]
+    print_table([*header, "With gradient, over spleaf", "Difference"], model_rows(sizes))
     header = ["n", "Vectors in a call", "One thread", "Two threads", "Speed-up"]
     print_table(header, thread_rows(sizes, ratios))
     print(f"Target of {THREADS_TARGET}x on two threads: {verdict(min(ratios) >= THREADS_TARGET)}.")
