@@ -220,7 +220,7 @@ def _from_text(column: Column, style: str, notes: list[str]) -> Any:
 def _read_in_order(cells: Any, order: str) -> Any:
     """Read cells whose spelling may vary, as when midnight has no time, but not their order."""
     first = date_patterns(cells[0])[order]
-    dates = pd.Series(_convert(cells, first)).dt.as_unit("us")
+    dates = pd.Series(_convert(cells, first).as_unit("us"), copy=True)
     for _ in range(_MOST_SPELLINGS):
         if not len(left := np.flatnonzero(dates.isna())):
             break
