@@ -5,7 +5,8 @@
 3. Keep all terms of the highest peak but one, and start that one afresh, with periods from the
    residuals and from the aliases and multiples of its own. Repeat while that helps.
 
-Where periods must be found, all this is done on a sketch of the model with few harmonics.
+Where periods must be found, all this is done on a sketch of the model with few harmonics. With a
+likelihood that is not Gaussian, a long series is searched on an excerpt, if that shows every term.
 """
 
 from __future__ import annotations
@@ -30,6 +31,9 @@ _MOST_CLIMBS = 80
 # because the best starts crowd where an oscillator does least harm, rather than most good.
 _GAPS = (0.05, 1.0)
 _SKETCHED_HARMONICS = 8  # all but 0.2% of the variance, at the floor of Periodic's lengthscale
+_EXCERPT, _STRETCHES = 40_000, 40  # points, and the runs that they come in
+_PLAIN = 50.0  # what a term must add to the log-likelihood of an excerpt, to be sought there
+_FAINT = 0.15  # a share of the usual amplitudes
 _EXACT = 1e-12  # residuals this small, relative to the scatter, are rounding errors
 
 Values = dict[str, float]
@@ -59,7 +63,7 @@ class Search:
                 del self.given[name]
         # A period that was given says which mode is meant, so every start keeps it.
         self.anchors = {k: v for k, v in self.given.items() if self.free[k].kind is PERIOD}
-        self.objective = _sketch(objective) if self._seeks_period(self.anchors) else objective
+        self.objective = (_sketch if self._seeks_period(self.anchors) else _excerpt)(objective)
         self.floor = objective.coordinates.floor()
         self.ceiling = -len(data.t) * math.log(_EXACT * self.scales.sd)
         self.peaks: list[Peak] = []
@@ -71,6 +75,11 @@ class Search:
             for start in self._screen(self.given, self.scales, 1):
                 self._climb(start)
         self._explore(starts)
+        if self.objective.solver is not self.exact.solver and (
+            not self.peaks or any(self._has_vanished(term, _PLAIN) for term in self._terms())
+        ):
+            self.objective, self.peaks, self.climbs, self.confirmations = self.exact, [], 0, 0
+            return self.run(starts)
         if not self.peaks:
             gp = self.objective.gp.with_values(draw(self.objective, self.scales, self.given))
             solver = self.objective.solver
@@ -113,7 +122,9 @@ class Search:
         if self._exhausted() or not (self._seeks_period(kept) or self._has_vanished(term)):
             return False
         if not self._seeks_period(kept):
-            return any(map(self._climb, self._screen(kept, self.scales, 1)))
+            # A faint signal is lost from the usual starts, which are too strong for any duration.
+            tries = (self._screen(kept, self.scales.rescaled(share), 1) for share in (1.0, _FAINT))
+            return any(self._climb(start) for starts in tries for start in starts)
         related = [
             start
             for name in term
@@ -167,11 +178,11 @@ class Search:
         """Whether the budget is spent, or the data are fitted exactly and there is no maximum."""
         return self.climbs >= _MOST_CLIMBS or any(p.value > self.ceiling for p in self.peaks)
 
-    def _has_vanished(self, term: list[str]) -> bool:
+    def _has_vanished(self, term: list[str], margin: float = RIVAL) -> bool:
         """Whether the highest peak is much the same without this term."""
         x, value, _ = self.peaks[0]
         own = np.array([name in term and p.kind.may_vanish for name, p in self.free.items()])
-        return bool(own.any()) and self.objective(x - 3.0 * own) > value - 0.1
+        return bool(own.any()) and self.objective(x - 3.0 * own) > value - margin
 
     def _residual(self) -> Array:
         """K^-1 y at the highest peak. Its periodogram scores an added cosine."""
@@ -191,6 +202,18 @@ def _sketch(objective: Objective) -> Objective:
     if not changes or type(objective) is not Objective or objective.gp.solver == "dense":
         return objective
     return Objective(objective.gp.with_values(changes), objective.solver)
+
+
+def _excerpt(objective: Objective) -> Objective:
+    """The objective on evenly spaced stretches, if the whole takes sweeps of many points."""
+    gp, data = objective.gp, objective.solver.data
+    n = len(data.t)
+    # An excerpt might lack a group or a level of X.
+    if gp.likelihood and n >= 4 * _EXCERPT and not (data.schema.groups or data.schema.columns):
+        kept = np.arange(n) % (n // _STRETCHES) < _EXCERPT // _STRETCHES
+        with suppress(ValueError):  # a Trend may separate its labels
+            return Objective(gp, gp._solver(data.reordered(kept)))
+    return objective
 
 
 def _best_first(points: list[Peak]) -> list[Peak]:

@@ -262,3 +262,10 @@ def test_a_period_meant_in_steps_is_not_taken_for_days(freq, steps, days):
     for period, unit in ((steps, "D"), (days, None)):
         kernel = K.Seasonal(Fixed(1.0), period, drift=0)
         assert sg.GP(kernel, time_unit=unit).fit(y, starts=1).converged
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_faint_signal_in_a_long_series_is_found_without_starting_values(seed):
+    truth = sg.GP(K.Matern32(0.15, 20.0), noise=1.25)
+    y = truth.sample(np.arange(8000.0), rng=seed, observed=True)
+    assert sg.GP(K.Matern32()).fit(y).log_likelihood > truth.fit(y, starts=1).log_likelihood - 0.01
