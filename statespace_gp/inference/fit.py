@@ -103,14 +103,19 @@ _UNSETTLED = (
 )
 
 
+def require_values_to_spare(objective: Objective, job: str) -> None:
+    """Parameters are learned from what is left once the flat coefficients are determined."""
+    data = objective.solver.data
+    order = objective.gp.kernel.diffuse + len(data.schema.regressors)
+    if len(data.t) <= order:
+        raise ValueError(f"{job} needs more than {order} observed values of y, got {len(data.t)}")
+
+
 def fit(
     objective: Objective, starts: int | None, rng: Any, progress: bool | None, kind: type[Fit] = Fit
 ) -> Fit:
     """Carry out `GP.fit`."""
-    data = objective.solver.data
-    order = objective.gp.kernel.diffuse + len(data.schema.regressors)
-    if len(data.t) <= order:
-        raise ValueError(f"fit needs more than {order} observed values of y, got {len(data.t)}")
+    require_values_to_spare(objective, "fit")
     starts = None if starts is None else check_count(starts, "starts")
     with progress_bar(progress, desc="fit", unit=" steps") as bar:
         search = Search(objective, read_rng(rng), bar.update)

@@ -15,7 +15,7 @@ from ..inputs import Data, Design, join
 from ..kernels import Kernel
 from ..kernels.approximate.derivatives import agree, has_forms, settle
 from ..solvers import Kalman, Points, Process, Solver
-from ..solvers.base import Signal, State, by_group
+from ..solvers.base import Signal, State, by_group, error_variance
 from .signals import whole_signal
 
 LATEST = 1000  # rows that set the step of a forecast, and that its plot shows
@@ -24,9 +24,7 @@ SETTLING = 50_000  # points that a stream keeps at first, while approximate kern
 
 def observe(process: Process, data: Data, mean: Array, variance: Array) -> tuple[Array, Array]:
     """Turn the signal's moments at each of the data's points into those of the observation."""
-    design, errors = data.observed, 0.0 if data.variance is None else data.variance
-    noise = by_group(process.noise, design) ** 2 + errors
-    return mean + by_group(process.mean, design), variance + noise
+    return mean + by_group(process.mean, data.observed), variance + error_variance(process, data)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from ..core.problem import Array
-from ..inputs import NO_DESIGN, Data, Design, Labels, check_count, join
+from ..inputs import NO_DESIGN, Data, Design, Labels, join, read_rng
 from ..likelihoods.base import Normal
-from ..solvers.base import Points, Signal, State, by_group
-from ..solvers.latent import Latent, observing, scales
+from ..solvers.base import Points, State, by_group
+from ..solvers.latent import Latent, scales
 from ..solvers.latent.sites import remove
 from .criticism import Residuals
 from .fit import Fit
@@ -23,6 +22,7 @@ from .marginals import Outcomes
 from .posterior import Component, Posterior
 from .prediction import Components, Prediction
 from .signals import coefficient_table
+from .widened import Widened
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,8 +30,6 @@ if TYPE_CHECKING:
     from .gp import GP
 
 _MOST_DRAWN = 2000
-_MOST_PULLS = 200
-_SHARE = 1e-5
 
 
 def _refusal(name: str, advice: str) -> Any:
@@ -41,41 +39,6 @@ def _refusal(name: str, advice: str) -> Any:
 
     refuse.__doc__ = f"Not available: {advice}."
     return refuse
-
-
-class Widened(Posterior):
-    """The posterior given pseudo-observations, some of which stand for doubtful outliers.
-
-    The pull of each on f is random, with the variance `doubt`. That adds to f's variance at any
-    time the sum of doubt times the squared covariance. A little more precision at those points, in
-    proportion to their doubt, takes away a small share of the same sum.
-    """
-
-    def __init__(self, gp: GP, history: History, doubt: Array) -> None:
-        super().__init__(gp, history)
-        self._doubt = doubt
-
-    def _given(self, values: Array, variance: Any) -> Posterior:
-        solver = observing(self._history.solver, self._process, values, variance)
-        return Posterior(self.gp, History.of(solver, self._process))
-
-    @cached_property
-    def _firmer(self) -> Posterior:
-        return self._given(self.data.y, 1 / (1 / self.data.variance + _SHARE * self._doubt))
-
-    def _moments(self, points: Points, signals: list[Signal], derivative: int = 0) -> Any:
-        mean, var = super()._moments(points, signals, derivative)
-        less = self._firmer._moments(points, signals, derivative)[1]
-        return mean, var + np.maximum(var - less, 0.0) / _SHARE
-
-    def sample(self, t: Any = None, size: int | None = None, rng: Any = None, **more: Any) -> Array:
-        """Each path has pulls of its own, until there are so many that they share them."""
-        rng, data, paths = np.random.default_rng(rng), self.data, []
-        count = 1 if size is None else check_count(size, "size")
-        for own in np.array_split(np.arange(count), min(count, _MOST_PULLS)):
-            values = rng.normal(data.y, data.variance * self._doubt**0.5)
-            paths.append(self._given(values, data.variance).sample(t, len(own), rng, **more))
-        return paths[0][0] if size is None else np.vstack(paths)
 
 
 class LatentPosterior(Posterior):
@@ -108,7 +71,7 @@ class LatentPosterior(Posterior):
     def _of_latents(self, described: dict[str, Any]) -> dict[str, Any]:
         return described | {"exposure": None} if self._likelihood.exposed else described
 
-    def _belief(self, moments: list[tuple[Array, Array]]) -> Normal:
+    def _belief(self, moments: list[Any]) -> Normal:
         """From the mean and variance of each latent function."""
         return Normal(*map(self._likelihood.joined, zip(*moments, strict=True)))
 
@@ -194,7 +157,7 @@ class LatentPosterior(Posterior):
         """Draw whole paths of the latent function or, if `observed`, of new observations."""
         if observed and component is not None:
             raise ValueError("observed=True is for the whole: leave out component")
-        rng, own = np.random.default_rng(rng), self._of_latents(described)
+        rng, own = read_rng(rng), self._of_latents(described)
         each = [f.sample(t, size, rng, component=component, **own) for f in self._latents]
         paths, count = self._likelihood.joined(each), each[0].shape[-1]
         if not observed:

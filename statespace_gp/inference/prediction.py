@@ -173,9 +173,13 @@ class Prediction:
 class _Column:
     """One column of a marginal. The columns share the intervals that are `known`, by level."""
 
-    whole: Marginal
+    whole: Any
     index: int
     known: dict[float, tuple[Array, Array]] = field(repr=False)
+
+    @property
+    def expected(self) -> _Column:
+        return _Column(self.whole.expected, self.index, {})
 
     def interval(self, level: float) -> tuple[Array, Array]:
         if level not in self.known:

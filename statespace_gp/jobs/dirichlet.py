@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from ..core.problem import Array
-from ..inputs import check_count, check_positive
-from ..inputs.checks import as_floats, refuse
+from ..inputs import check_count, check_positive, read_rng
+from ..inputs.checks import as_floats, is_pandas, refuse
 from ..inputs.design import codes, levels_of, per_row, table
 
 _ATOMS = 1000  # stand for a guess that is known only by its moments
@@ -38,17 +38,27 @@ class LinearPredictor:
     _rows: Array = field(repr=False)
     _moments: Array = field(repr=False)
     _atoms: Array | None = field(repr=False)
+    _columns: list[str] = field(repr=False)  # their names, if X had any
 
     def predict(self, X: Any) -> Array:
         """Predict y at rows of shape (m, k). With lags, each row has the latest value first."""
-        return np.reshape(np.asarray(X, float), (-1, len(self.coef))) @ self.coef
+        if self._columns and (isinstance(X, dict) or is_pandas(X, "DataFrame")):
+            given = table(X, len(X[next(iter(X))]))
+            if absent := [name for name in self._columns if name not in given]:
+                raise ValueError(f"X needs the columns {self._columns}, but lacks {absent[0]!r}")
+            X = np.column_stack([given[name] for name in self._columns])
+        rows, size = np.asarray(X, float), len(self.coef)
+        rows = rows.reshape((-1, 1) if size == 1 else (1, -1)) if rows.ndim < 2 else rows
+        if rows.shape[1:] != (size,):
+            raise ValueError(f"X must have shape (m, {size}), got {rows.shape}")
+        return rows @ self.coef
 
     def sample(self, size: int = 1000, rng: Any = None) -> Array:
         """Draw P by Dirichlet weights, and give each draw's best coefficients: shape (size, k).
 
         A guess that was given by its moments is taken to be normal.
         """
-        rng, rows = np.random.default_rng(rng), self._rows
+        rng, rows = read_rng(rng), self._rows
         shapes = np.ones(len(rows))
         if self._mass:
             atoms = self._normal_atoms(rng) if self._atoms is None else self._atoms
@@ -115,7 +125,9 @@ def dirichlet_predictor(
         raise ValueError(
             "X's columns are collinear, or too few rows are complete, even with the guess"
         )
-    return LinearPredictor(coef, mass / (mass + len(rows)), mass, rows, moments, atoms)
+    named = lags is None and (isinstance(X, dict) or is_pandas(X, "DataFrame"))
+    columns = list(table(X, len(y))) if named else []
+    return LinearPredictor(coef, mass / (mass + len(rows)), mass, rows, moments, atoms, columns)
 
 
 @dataclass(frozen=True, eq=False)

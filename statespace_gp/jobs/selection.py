@@ -18,7 +18,7 @@ from ..inference.sampling.averaged import DRAWS, Averaged, Share, leave_out
 from ..inference.sampling.flat import completion
 from ..inference.sampling.importance import evidence
 from ..inference.sampling.target import Target
-from ..inputs import check_choice
+from ..inputs import check_choice, read_rng
 from ..inputs.design import table
 from ..kernels import Constant, Sum
 from ..model.parameters import Fixed
@@ -140,7 +140,7 @@ def compare_models(
         targets[name] = Target(gp, t, y, yerr, described | {"X": own})
     _check_comparable(targets)
 
-    rng = np.random.default_rng(rng)
+    rng = read_rng(rng)
     shares, scores, densities = {}, [], []
     bar = progress_bar(progress, iterable=targets, desc="models")
     for name in bar:

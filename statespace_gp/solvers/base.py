@@ -47,6 +47,12 @@ def by_group(values: Any, design: Design) -> Any:
     return values
 
 
+def error_variance(process: Process, data: Data) -> Any:
+    """The square of each observed value's noise and `yerr`."""
+    errors = 0.0 if data.variance is None else data.variance
+    return by_group(process.noise, data.observed) ** 2 + errors
+
+
 class Points(NamedTuple):
     """Times in any order, or rows of inputs, and their design. An exposure ends at its time."""
 

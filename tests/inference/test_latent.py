@@ -9,10 +9,12 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy import special, stats
+from statsmodels.tools.numdiff import approx_hess
 
 import statespace_gp as sg
 from statespace_gp import kernels as K
 from statespace_gp import likelihoods as L
+from statespace_gp.inference import search
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 needs_data = pytest.mark.skipif(not DATA.exists(), reason=f"{DATA} is absent")
@@ -98,6 +100,32 @@ def test_with_no_kernel_the_coefficients_are_those_of_a_glm(counted):
     table = gp.condition(y, X=X, **more).coefficients()
     assert table["mean"].to_numpy() == pytest.approx(peer.params, abs=0.05 * peer.bse.min())
     assert table["sd"].to_numpy() == pytest.approx(peer.bse, rel=0.01)
+
+
+@pytest.mark.parametrize("sigma", [1.0, 0.15], ids=["plain", "faint"])
+def test_a_search_on_an_excerpt_ends_at_the_same_maximum(sigma, monkeypatch):
+    t, gp = np.arange(8000.0), sg.GP(K.Matern32(), likelihood=L.Bernoulli())
+    y = gp.with_options(kernel=K.Matern32(sigma, 20.0)).sample(t, rng=0, observed=True)
+    whole = gp.fit(y)
+    monkeypatch.setattr(search, "_EXCERPT", 2000)
+    assert gp.fit(y).params == pytest.approx(whole.params, rel=1e-3, abs=1e-4)
+
+
+def test_with_no_kernel_the_coefficients_of_classes_have_the_errors_of_the_exact_likelihood():
+    rng, gp = np.random.default_rng(0), sg.GP(K.Constant(0.0), likelihood=L.Categorical())
+    X = sm.add_constant(rng.normal(size=1500))
+    y = (X @ [[0, 0.5, -0.5], [0, 0.8, -0.4]] + rng.normal(size=(1500, 3))).argmax(axis=1)
+    nodes, weights = np.polynomial.hermite_e.hermegauss(20)
+
+    def log_likelihood(b):
+        f = X @ np.column_stack([np.zeros(2), b.reshape(2, 2).T])
+        leads = f[np.arange(1500), y][:, None] - f
+        chances = special.ndtr(leads[..., None] + nodes).prod(axis=1) / special.ndtr(nodes)
+        return np.log(chances @ weights).sum()
+
+    table = gp.condition(y, X=X).coefficients()
+    errors = np.diag(np.linalg.inv(-approx_hess(table["mean"].to_numpy(), log_likelihood))) ** 0.5
+    assert table["sd"].to_numpy() == pytest.approx(errors, rel=0.1)
 
 
 def test_exposure_multiplies_the_rate_and_moves_no_time():

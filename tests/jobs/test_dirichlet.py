@@ -72,3 +72,14 @@ def test_group_means_shrink_to_a_centre_in_which_ties_count_once():
 def test_bad_arguments_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         sg.dirichlet_predictor(X, Y, **options)
+
+
+def test_new_rows_are_matched_by_their_columns_names_or_refused():
+    X = {"a": [1.0, 0.0, 1.0], "b": [0.0, 1.0, 1.0]}
+    predictor = sg.dirichlet_predictor(X, [2.0, 3.0, 5.0])
+    assert predictor.predict({"b": [10.0], "a": [1.0]}) == pytest.approx([32.0])
+    assert predictor.predict([1.0, 10.0]) == pytest.approx([32.0])
+    with pytest.raises(ValueError, match="lacks 'b'"):
+        predictor.predict({"a": [1.0], "c": [1.0]})
+    with pytest.raises(ValueError, match=r"shape \(m, 2\), got \(2, 3\)"):
+        predictor.predict(np.ones((2, 3)))

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from ...core.problem import Array
-from ...inputs import Data, Schema, TimeUnit, check_count
+from ...inputs import Data, Schema, TimeUnit, check_count, read_rng
 from ...inputs.checks import is_pandas
 from ...inputs.design import Column, table
 from ..criticism import Residuals
@@ -213,7 +213,7 @@ class Averaged:
         **described: Any,
     ) -> Array:
         """As `Posterior.sample`. Each path has parameters of its own."""
-        rng, paths = np.random.default_rng(rng), []
+        rng, paths = read_rng(rng), []
         for share, x in self._some(1 if size is None else check_count(size, "size"), rng):
             posterior, own = share.target.condition(x), self._own(share, described)
             if (present := self._present(posterior, component)) == []:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...core.problem import Array
-from ...inputs import check_count, check_level
+from ...inputs import check_count, check_level, read_rng
 from ...model.parameters import Parameter
 from ..fit import Text
 from .averaged import Averaged, Share, leave_out
@@ -101,7 +101,7 @@ class Chains(Averaged):
 
         The signal is drawn from its posterior too, or with `fresh` from the kernel alone.
         """
-        rng = np.random.default_rng(rng)
+        rng = read_rng(rng)
         x = [x for _, x in self._some(check_count(size, "size"), rng)]
         return posterior_predictive(self._target, x, fresh, rng)
 
@@ -182,7 +182,7 @@ def mcmc(
 ) -> Chains:
     """Carry out `GP.mcmc`."""
     extra("nutpie")
-    chains, rng = check_count(chains, "chains"), np.random.default_rng(rng)
+    chains, rng = check_count(chains, "chains"), read_rng(rng)
     if min(check_count(draws, "draws"), check_count(tune, "tune")) < 10:
         raise ValueError(f"draws and tune must be at least 10, got {draws} and {tune}")
     target = Target(gp, t, y, yerr, described)

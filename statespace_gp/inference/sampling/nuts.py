@@ -115,7 +115,8 @@ def sample(
     ]
     work = len(target.solver.data.t) * len(target.names) * (target.gp.solver == "kalman")
     at_once = config.NUMBA_NUM_THREADS if work > _WORK_FOR_THREADS else 1
-    for acceptance in _ACCEPTANCES[tries]:
+    acceptances = list(_ACCEPTANCES)[tries]
+    for acceptance in acceptances:
         traces, settings = [], {"draws": draws, "tune": tune, "target_accept": acceptance}
         with progress_bar(progress, desc="mcmc", total=chains * (draws + tune)) as bar:
             started = (
@@ -124,7 +125,7 @@ def sample(
             )
             with closing(_finish(started, at_once)) as finished:
                 for trace in finished:
-                    if acceptance < _ACCEPTANCES[tries][-1] and _is_curable(trace.sample_stats):
+                    if acceptance < acceptances[-1] and _is_curable(trace.sample_stats):
                         break
                     traces.append(trace)
         if len(traces) == chains:

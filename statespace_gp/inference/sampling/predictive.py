@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...core.problem import Array
-from ...inputs import Data, Labels, check_count, check_level, read_axis
+from ...inputs import Data, Labels, check_count, check_level, read_axis, read_rng
 from ...inputs.checks import is_pandas
 from ...model.coordinates import Coordinates
 from ...solvers import SOLVERS, Process, Solver
-from ...solvers.base import State, by_group
+from ...solvers.base import State, error_variance
 from ...solvers.latent import latent_processes, scales
 from ..history import History
 from ..posterior import Posterior
@@ -143,14 +143,13 @@ class Replicates:
 
 
 def _observe(process: Process, data: Data, paths: Array, rng: np.random.Generator) -> Array:
-    """Draw each row's value, given latent paths of shape (latents, n) in time order."""
+    """Draw each row's value, given the latent values in time order."""
     if likelihood := process.likelihood:
-        values = likelihood.draw(scales(process, data), likelihood.joined(list(paths)), rng)
+        values = likelihood.draw(scales(process, data), paths, rng)
         if likelihood.classes:
             values = (values[:, None] == likelihood.labels).argmax(axis=1)
     else:
-        errors = 0.0 if data.variance is None else data.variance
-        values = rng.normal(paths[0], np.sqrt(by_group(process.noise, data.observed) ** 2 + errors))
+        values = rng.normal(paths, np.sqrt(error_variance(process, data)))
     return values[np.argsort(data.position)].astype(float)
 
 
@@ -162,13 +161,14 @@ def _simulate(gp: GP, solver: Solver, rng: np.random.Generator) -> Array:
     priors = (Posterior(gp, History.of(blank, own, State(0.0))) for own in latents)
     paths = np.array([prior.sample(rng=rng)[guide.position] for prior in priors])
     basis = np.linalg.qr(columns(guide, gp.kernel.diffuse, process.scale))[0]
-    return _observe(process, solver.data, paths + (guide.y - paths) @ basis @ basis.T, rng)
+    paths += (guide.y - paths) @ basis @ basis.T
+    return _observe(process, solver.data, paths.T if len(paths) > 1 else paths[0], rng)
 
 
 def _repeat(gp: GP, solver: Solver, rng: np.random.Generator) -> Array:
     """New observations of a draw of the same signal."""
     paths = gp._posterior(solver).sample(rng=rng)[solver.data.position]
-    return _observe(gp.process(solver.data), solver.data, np.atleast_2d(paths.T), rng)
+    return _observe(gp.process(solver.data), solver.data, paths, rng)
 
 
 def _replicate(
@@ -200,7 +200,7 @@ def prior_predictive(
     **described: Any,
 ) -> Replicates:
     """Carry out `GP.prior_predictive`."""
-    size, rng = check_count(size, "size"), np.random.default_rng(rng)
+    size, rng = check_count(size, "size"), read_rng(rng)
     if y is not None or is_pandas(t, "Series") or is_pandas(t, "DataFrame"):
         target = Target(gp, t, y, yerr, described)
         return _replicate(target, target.draw_prior(size, rng)[0], size, _simulate, "prior", rng)

@@ -14,6 +14,7 @@ from ...core.problem import Array
 from ...model.parameters import PERIOD, Prior
 from ...model.scales import Scales
 from ..climb import Peak, Summit, climb, polish
+from ..fit import require_values_to_spare
 from ..objective import Objective
 from ..posterior import Posterior
 from ..search import Search
@@ -73,10 +74,7 @@ class Target(Objective):
 
     def __init__(self, gp: GP, t: Any, y: Any, yerr: Any, described: Mapping[str, Any]) -> None:
         plain = gp.with_options(kernel=gp.kernel.identified()).objective(t, y, yerr, **described)
-        data = plain.solver.data
-        order = gp.kernel.diffuse + len(data.schema.regressors)
-        if len(data.t) <= order:
-            raise ValueError(f"y needs more than {order} observed values, got {len(data.t)}")
+        require_values_to_spare(plain, "the model")
         rules, self.joint = default_priors(plain)
         super().__init__(plain.gp.with_values(rules), plain.solver, jacobian=True)
         self.defaults = (*rules, *(self.names[i] for i in self.joint))

@@ -107,11 +107,12 @@ class Propagation:
                 found = self.sweep(sites)
                 step, residual, worst = self.correction(found)
                 error = worst * len(self.y)  # many weak sites can be far off together
-                if before is not None:
+                judged = count > _ROUND // 2
+                if before is not None and (judged or worst < tolerance):
                     error = min(error, max(worst, 0.1 * change(before, found.marginal)))
                 if error < tolerance:
                     return found
-                if count > _ROUND // 2:
+                if judged:
                     swings = np.maximum(swings, np.abs(residual).max(axis=0))
                     largest = max(largest, error)
                 damped, mixed = mixer.advance(sites, step, residual, worst)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from ...inputs import Data
 from ...kernels import Kernel
 from ...likelihoods import Bernoulli
 from ...likelihoods.base import Likelihood, refuse_values
-from ..base import Evaluator, Family, Points, Process, Signal, Solver, Surprises, by_group
+from ..base import Evaluator, Family, Process, Solver, Surprises, error_variance
 from ..dense import Dense
 from ..kalman import Kalman
 from .contests import DenseContests, KalmanContests
@@ -37,15 +36,13 @@ class Approximation(NamedTuple):
 
 def scales(process: Process, data: Data) -> Array:
     """The scale of each observed value's likelihood."""
-    errors = 0.0 if data.variance is None else data.variance
-    variance = by_group(process.noise, data.observed) ** 2 + errors
-    scale = process.likelihood.scale(len(data.y), data.observed, variance)
+    scale = process.likelihood.scale(len(data.y), data.observed, error_variance(process, data))
     refuse_values(~(scale > 0), scale, data, "StudentT needs noise or yerr above zero")
     return scale
 
 
 class Latent(Solver):
-    """Its log-likelihood is EP's. The Gaussian methods are those of the first latent function."""
+    """Its log-likelihood is EP's estimate of the evidence."""
 
     kind: ClassVar[type[Solver]]
     smoothers: ClassVar[tuple[Any, Any]]  # for one latent function, and for classes
@@ -105,28 +102,15 @@ class Latent(Solver):
     def evaluator(self, family: Family) -> Evaluator:
         return Evaluator(Evidence(self, family))
 
-    def _first(self, process: Process) -> tuple[Solver, Process]:
-        return self.approximate(process).problems[0]
-
-    def predict(
-        self, process: Process, points: Points, signals: Sequence[Signal], derivative: int = 0
-    ) -> tuple[Array, Array]:
-        solver, process = self._first(process)
-        return solver.predict(process, points, signals, derivative)
-
-    def sample(
-        self, process: Process, points: Points, signal: Signal, size: int, rng: np.random.Generator
-    ) -> Array:
-        solver, process = self._first(process)
-        return solver.sample(process, points, signal, size, rng)
-
-    def root(self, process: Process) -> Array:
-        solver, process = self._first(process)
-        return solver.root(process)
-
     def surprises(self, process: Process) -> Surprises:
-        solver, process = self._first(process)
-        return solver.surprises(process)
+        """Those of the first latent function's pseudo-observations, which hint at periods."""
+        solver, latent = self.approximate(process).problems[0]
+        return solver.surprises(latent)
+
+    def _not_gaussian(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise NotImplementedError("ask the Gaussian problems that `approximate` gives")
+
+    predict = sample = root = _not_gaussian
 
 
 class LatentKalman(Latent):
