@@ -141,3 +141,30 @@ def test_roots_are_numpys():
         found = [complex(*parts) for parts in roots(coefficients)]
         assert np.all(np.diff(np.imag(found)) <= 0)
         assert np.abs(np.roots([1, *coefficients])[:, None] - found).min(axis=1).max() < 1e-9
+
+
+@pytest.mark.parametrize("design", ["groups", "regressors", "exact", "counts"])
+def test_modes_serve_every_design(design, monkeypatch):
+    rng, kernel = np.random.default_rng(0), K.RationalQuadratic(1.0, 2.0, tol=1e-5)
+    t, x = T[:500], rng.standard_normal((500, 1))
+    y, data, new = draw(kernel, 0.2, t), {}, {}
+    gp = sg.GP(kernel, noise=0.2)
+    if design == "groups":
+        gp = gp.with_options(scale=sg.Param(1.5))
+        data, new = {"group": rng.choice(["a", "b"], 500)}, {"group": "b"}
+    elif design == "regressors":
+        gp, data, new = sg.GP(kernel + K.Drifting("x0", 0.1), noise=0.2), {"X": x}, {"X": x[::25]}
+    elif design == "exact":
+        gp, data = sg.GP(kernel), {"yerr": np.where(np.arange(500) % 50, 0.2, 0.0)}
+    else:
+        gp, y = sg.GP(kernel, likelihood=sg.likelihoods.Poisson()), rng.poisson(np.exp(y))
+
+    def results():
+        objective = gp.objective(t, y, **data)
+        found = gp.condition(t, y, **data).predict(t[::25], **new)
+        return np.hstack([*objective.value_and_grad(objective.x0), found.mean, found.var])
+
+    ours = results()
+    monkeypatch.setattr("statespace_gp.solvers.lowering.in_modes", lambda *_: None)
+    assert (ours != (unsplit := results())).any()
+    assert_allclose(ours, unsplit, rtol=1e-8, atol=1e-9)
