@@ -2,8 +2,9 @@
 
 `target` reads a function. `lines` takes out its undamped cosines, `poles` fits a sum of decaying
 exponentials to the rest in the basis of `cascade`, `positive` makes that a covariance, and
-`search` finds how many states it takes. `ladder` chooses a tolerance to suit the data, and
-`derivatives` to suit a derivative. `pade` takes the squared exponential beyond the reach of a fit.
+`search` finds how many states it takes, giving an `approximant`. `ladder` chooses a tolerance to
+suit the data, and `derivatives` to suit a derivative. `pade` takes the squared exponential beyond
+the reach of a fit.
 """
 
 from .families import Matern, RationalQuadratic, SquaredExponential
