@@ -166,5 +166,6 @@ def test_modes_serve_every_design(design, monkeypatch):
 
     ours = results()
     monkeypatch.setattr("statespace_gp.solvers.lowering.in_modes", lambda *_: None)
-    assert (ours != (unsplit := results())).any()
+    unsplit = results()
+    assert (ours != unsplit).any()
     assert_allclose(ours, unsplit, rtol=1e-8, atol=1e-9)
