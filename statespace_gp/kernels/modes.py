@@ -22,6 +22,7 @@ from .term import Term
 
 LEAST_SPLIT = 5  # states of a block; the core has unrolled loops for fewer
 
+_LEAST_DAMPING = 1e-5  # over the frequency, whose rounding it shares; a weight is its reciprocal
 _MARGIN = 10.0  # on a sensitivity, for the errors of joining stretches, which grow faster
 
 
@@ -56,13 +57,15 @@ def exponentials(h: Array, F: Array, b: Array) -> list[tuple[complex, complex]]:
     return [(complex(p), complex(w)) for p, w in zip(poles, weights, strict=True) if p.imag >= 0]
 
 
-def carma_modes(ar: Sequence[Number], ma: Sequence[Number], sigma: Number) -> list[Block]:
+def carma_modes(ar: Sequence[Number], ma: Sequence[Number], sigma: Number) -> list[Block] | None:
     """The weights are the residues of b(s) b(-s) / (a(s) a(-s)), at the roots of a."""
     rate = ar[-1] ** (1 / len(ar))  # the unit, so that products of many factors stay in range
     ar = [c / rate**i for i, c in enumerate(ar, 1)]
     ma = [c * rate**i for i, c in enumerate(ma, 1)]
     found = roots(ar)
     pairs = sum(turning > 0 for _, turning in found[: len(ar) // 2])
+    if any(-damping < _LEAST_DAMPING * turning for damping, turning in found[:pairs]):
+        return None
     poles = [_Complex(*root) for root in found[:pairs]]
     poles += [_Complex(damping) for damping, _ in found[pairs : len(ar) - pairs]]
 

@@ -169,3 +169,13 @@ def test_modes_serve_every_design(design, monkeypatch):
     unsplit = results()
     assert (ours != unsplit).any()
     assert_allclose(ours, unsplit, rtol=1e-8, atol=1e-9)
+
+
+def test_an_optimisers_wild_vectors_get_the_whole_blocks_values():
+    objective = sg.GP(CARMA, noise=0.2).objective(T[:300], np.sin(T[:300]))
+    moves = np.random.default_rng(0).normal(size=(600, 10)) * np.geomspace(1, 30, 600)[:, None]
+    x = objective.x0 + moves * ([1] * 7 + [0.1, 0.1, 0])
+    values, gradients = objective.value_and_grad(x)
+    exact, slopes = objective._evaluator.unsplit.many(x, True)
+    assert_allclose([values, objective(x)], [exact, exact], rtol=1e-7)
+    assert (np.abs(gradients - slopes).max(axis=1) / (1 + np.abs(slopes).max(axis=1))).max() < 1e-5
