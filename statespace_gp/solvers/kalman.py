@@ -98,17 +98,19 @@ class Kalman(Solver):
             raise self.undetermined()
         raise ValueError(_TOO_EXTREME)
 
-    def lower(self, process: Process) -> tuple[Lowering, Model, Series]:
-        """What the core needs in order to filter the data."""
+    def _weighted(self, process: Process) -> tuple[Lowering, Series]:
         lowering, series = self._prepare()
         if lowering.weighted:
             series = series._replace(weights=lowering.weights(process))
+        return lowering, series
+
+    def lower(self, process: Process) -> tuple[Lowering, Model, Series]:
+        """What the core needs in order to filter the data."""
+        lowering, series = self._weighted(process)
         return lowering, lowering.model(process), series
 
     def log_likelihood(self, process: Process) -> float:
-        lowering, series = self._prepare()
-        if lowering.weighted:
-            series = series._replace(weights=lowering.weights(process))
+        lowering, series = self._weighted(process)
         if modal := lowering.split(process):
             with suppress(ValueError):
                 return self._run(lowering, lowering.model(modal), series)[0]
