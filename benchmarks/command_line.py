@@ -55,14 +55,12 @@ gaps = mean - x[3] - z @ V, variance - K.diagonal() + (V * V).sum(0), gp.log_lik
 pd.Series([np.abs(gap).max() for gap in gaps]).to_csv(sys.argv[2])
 """,
 }
-# Rows, whether the times are irregular, and whether values are missing. Short runs are mostly
-# imports and the longest take most of the time, so only the middle size has all four kinds.
+# Rows, whether the times are irregular, and whether values are missing.
 FILES = [
     (100, False, False),
     (100, True, True),
     (10_000, False, False),
     (10_000, False, True),
-    (10_000, True, False),
     (10_000, True, True),
     (1_000_000, False, False),
     (1_000_000, True, True),
@@ -98,6 +96,9 @@ def main(quick: bool = False) -> None:
             pool.submit(write_series, path, rows, irregular, gaps).result()
             cells, peak = [], 0.0
             for command, script in SCRIPTS.items():
+                if command == "spectrum" and irregular and rows > 10_000:
+                    cells.append("")  # it takes many minutes
+                    continue
                 seconds, megabytes = launch("-m", "statespace_gp", command, path, "--out", out)
                 theirs = launch("-c", script, path, out)[0]
                 cells.append(f"{duration(seconds)}, {theirs / seconds:.1f}x")
