@@ -62,8 +62,10 @@ def density(model: Any, freq: Any, convention: str = "cycles", *, step: float | 
     array([8.   , 3.102])
     """
     flat, factor = read_frequencies(freq, convention)
-    total = sum(system.density(flat) for system in read_model(model, step))
-    return _shaped(factor * total, np.shape(freq))
+    total = None
+    for system in read_model(model, step):
+        total = system.density(flat, total)
+    return factor * _shaped(total, np.shape(freq))
 
 
 def _tones(systems: list[System], angular: bool) -> tuple[Array, Any]:

@@ -4,7 +4,10 @@ With s = 2 pi i f in continuous time, or exp(2 pi i f step) on a grid, and T = H
 the two-sided density is T W T*. That is a sum of squares, so that far tails keep their digits.
 """
 
+from __future__ import annotations
+
 import math
+import weakref
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,9 +21,10 @@ from ..model.parameters import require_values
 from ..model.statespace import Block
 from ..realization.realization import Realization
 from .quadrature import cumulative
+from .resolvent import add_density
 
 _UNDAMPED = 1 - 1e-11  # a pole's radius
-_AT_ONCE = 2**20  # matrix entries
+_KNOWN: dict[int, tuple[float | None, list[System]]] = {}  # by identity: a kernel's hash is slow
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,19 +57,25 @@ class System:
         power = np.einsum("ik,kj->kij", self.H @ right, left @ self.P @ self.H.T)
         return self._in_cycles(poles).imag, power
 
-    def density(self, freq: Array) -> Any:
-        """One-sided, without the tones: (freq, d, d)."""
-        damped, poles, right, left = self._modes
-        found = np.zeros((len(freq), len(self.H), len(self.H)), complex)
-        F = self.F - (right * poles @ left).real  # no noise reaches the modes that this moves
-        s = np.exp(1j * math.tau * self.step * freq) if self.step else 1j * math.tau * freq
-        rows = _AT_ONCE // F.size + 1
-        for first in range(0, len(freq) if len(damped) else 0, rows):
-            resolvent = s[first : first + rows, None, None] * np.eye(len(F)) - F.T
-            T = np.linalg.solve(resolvent, self.H.T[None])
-            found[first : first + rows] = T.swapaxes(1, 2) @ self.W @ T.conj()
-        found[np.abs(freq) * self.step > 0.5 + 1e-9] = 0.0
-        return 2 * (self.step or 1.0) * found
+    @cached_property
+    def _driven(self) -> tuple[Array, Array, Array]:
+        """F, H and W for the one-sided density. No noise reaches the modes of the tones."""
+        F, W = self.F, 2 * (self.step or 1.0) * self.W
+        if self.step:
+            _, poles, right, left = self._modes
+            F = F - (right * poles @ left).real
+        return np.array(F, order="C"), np.array(self.H, order="C"), np.array(W, order="C")
+
+    def density(self, freq: Array, total: Any = None) -> Any:
+        """One-sided, without the tones: (freq, d, d). It is added to any `total`."""
+        total = np.zeros((len(freq), len(self.H), len(self.H)), complex) if total is None else total
+        if self._noisy:
+            add_density(*self._driven, float(self.step), freq, total)
+        return total
+
+    @cached_property
+    def _noisy(self) -> bool:
+        return bool(len(self._modes[0]) if self.step else self.W.any())
 
     def integral(self, freq: Array) -> Any:
         """That of `density` from zero."""
@@ -93,7 +103,17 @@ def _system(block: Block, step: float) -> System:
 
 
 def read_model(model: Any, step: float | None) -> list[System]:
+    """The systems of a kernel or realization. They are kept, as integrators ask repeatedly."""
     step = None if step is None else check_positive(step, "step")
+    if (known := _KNOWN.get(id(model))) is None or known[0] != step:
+        systems = _systems(model, step)
+        if known is None:
+            weakref.finalize(model, _KNOWN.pop, id(model))
+        known = _KNOWN[id(model)] = step, systems
+    return known[1]
+
+
+def _systems(model: Any, step: float | None) -> list[System]:
     if isinstance(model, Realization):
         sd = np.sqrt(np.diag(model.P))[:, None]
         F, Q, P = model.F / sd * sd.T, model.Q / sd / sd.T, model.P / sd / sd.T

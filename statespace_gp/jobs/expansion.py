@@ -24,6 +24,7 @@ from ..solvers.timeline import make_timeline
 
 _MOST_ENTRIES = 200_000_000  # of a matrix of functions or covariances
 _MOST_PRODUCTS = 4000  # that the eigensolver may ask for
+_FEW = 200  # times, for which the whole matrix is quicker
 _NEGLIGIBLE = 1e-10  # a dispersion, relative to the largest, that rounding would spoil
 
 
@@ -218,7 +219,8 @@ def canonical_expansion(
     axis = read_times(t, gp.time_unit)
     labels = axis.labels(t)
     grid = read_data(labels, np.zeros(len(labels)), yerr=0.0, axis=axis)
-    repeats = np.isin(np.arange(len(labels)), grid.position[1:][np.diff(grid.t) == 0])
+    repeats = np.zeros(len(labels), bool)
+    repeats[grid.position[1:]] = grid.t[1:] == grid.t[:-1]
     refuse(repeats, labels, "t", "hold no time twice")
     require_values(gp.parameters(grid))
     gp.check_periods(axis, grid.t)
@@ -267,7 +269,7 @@ def _leading(covariance: _Covariance, roots: Array, terms: int) -> tuple[Array, 
     start = np.random.default_rng(0).standard_normal(n)
     if not 0 < (size := np.abs(apply(start)).max() * n**0.5) < math.inf:
         raise ValueError("model must have a positive, finite variance at the times t")
-    if n <= width:
+    if n <= max(width, _FEW):
         values, vectors = np.linalg.eigh(apply(np.eye(n)))
     else:
         # ARPACK's tolerance is relative: the shift spares it from resolving eigenvalues of zero.

@@ -2,15 +2,21 @@
 
 import math
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core.problem import Array
 from .factors import NEGLIGIBLE, radius
-from .minimal import from_shocks
+from .minimal import covariances, from_shocks
 from .moments import Moments, toeplitz
 from .realization import Realization
 from .selection import Selection, canonical_analysis, log_determinant, prediction_errors, regress
+
+
+class _Fit(NamedTuple):
+    system: tuple[Array, Array, Array]  # as `regress` gives it
+    covariances: Array
 
 
 def cva(
@@ -34,39 +40,36 @@ def cva(
         )
     inside, padded = moments.inside(lags + 1), moments.padded(lags + 1)
     orders = range(len(weights) + 1) if order is None else [order]
-    models = (_stationary(weights[:k], inside, padded, d) for k in orders)
-    model = _choose(models, window, errors[-1], count)
+    fits = (_stationary(weights[:k], inside, padded, d, longest + 1) for k in orders)
+    model = from_shocks(*_choose(fits, window, d, errors[-1], count).system)
     kept = np.arange(len(correlations)) < model.order
     return model, Selection("cva", aic, lags, correlations, kept)
 
 
-def _stationary(weights: Array, inside: Array, padded: Array, d: int) -> Realization:
+def _stationary(weights: Array, inside: Array, padded: Array, d: int, lags: int) -> _Fit:
     """Least squares is the more accurate; near a unit root it can miss the variance, or explode."""
-    A, C, shocks = regress(weights, inside, d)
-    if radius(A) < 1 - 1e-9:
-        model = from_shocks(A, C, shocks)
-        if np.abs(np.log(model.sd**2 / np.diag(padded)[:d])).max() < math.log(3):
-            return model
-    return from_shocks(*regress(weights, padded, d))
+    system = regress(weights, inside, d)
+    if radius(system[0]) < 1 - 1e-9:
+        R = covariances(*system, lags)
+        ratios = np.diag(R[0]) / np.diag(padded)[:d]
+        if 1 / 3 < ratios.min() <= ratios.max() < 3:
+            return _Fit(system, R)
+    system = regress(weights, padded, d)
+    return _Fit(system, covariances(*system, lags))
 
 
-def _choose(
-    models: Iterable[Realization], window: Array, floor: float, count: float
-) -> Realization:
+def _choose(fits: Iterable[_Fit], window: Array, d: int, floor: float, count: float) -> _Fit:
     """Of models of order 0, 1, 2, ..., the one with the least of Schwarz's criterion.
 
     It uses the errors that each model's own predictor makes on the data. The canonical
     correlations alone would flatter high orders, more so the more lags there are.
     """
-    scored: list[tuple[float, Realization]] = []
-    for order, model in enumerate(models):
-        d = len(model.H)
-        penalty = 2 * order * d * math.log(count) / count
-        if any(score < floor + penalty for score, _ in scored):
-            break  # not even the errors of the longest autoregression would pay
-        implied = toeplitz(model.autocovariance(len(window) // d).reshape(-1, d, d))
-        implied += NEGLIGIBLE * np.eye(len(window))
+    scored, penalty = [], 2 * d * math.log(count) / count
+    for order, fit in enumerate(fits):
+        implied = toeplitz(fit.covariances) + NEGLIGIBLE * np.eye(len(window))
         weights = np.linalg.solve(implied[:-d, :-d], implied[:-d, -d:])
         error = np.vstack([-weights, np.eye(d)])
-        scored.append((log_determinant(error.T @ window @ error) + penalty, model))
+        scored.append((log_determinant(error.T @ window @ error) + order * penalty, fit))
+        if any(score < floor + (order + 1) * penalty for score, _ in scored):
+            break  # not even the errors of the longest autoregression would pay for more
     return min(scored, key=lambda pair: pair[0])[1]

@@ -77,3 +77,11 @@ def stationary_root(F: Array, B: Array) -> Array:
         if not np.abs(F).max(initial=0.0) > 1e-18:
             break
     return turn @ B
+
+
+def observability(F: Array, H: Array, count: float) -> tuple[Array, Array]:
+    """H, H F, H F^2, ... stacked, for at least `count` powers; and the next power of F."""
+    rows = H
+    while len(rows) < count * len(H):
+        rows, F = np.vstack([rows, rows @ F]), F @ F
+    return rows, F

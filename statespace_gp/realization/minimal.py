@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..core.problem import Array
-from .factors import NEGLIGIBLE, lyapunov, radius, root, stationary_root
+from .factors import NEGLIGIBLE, lyapunov, observability, radius, root, stationary_root
 from .realization import Realization
 from .riccati import extremes
 
@@ -14,6 +14,13 @@ def _without_noise(A: Array, C: Array) -> tuple[Array, Array]:
     """F and H for the state (z[n+1], y[n]), where z[n+1] = A z[n] + ... and y[n] = C z[n] + ..."""
     d, order = C.shape
     return np.hstack([np.vstack([A, C]), np.zeros((order + d, d))]), np.eye(order + d)[order:]
+
+
+def covariances(A: Array, C: Array, shocks: Array, count: int) -> Array:
+    """The first lags, (count, d, d), of the model in `from_shocks`. They need no minimal form."""
+    F, H = _without_noise(A, C)
+    lags = observability(F, H, count)[0] @ (lyapunov(F, shocks @ shocks.T) @ H.T)
+    return lags.reshape(-1, len(C), len(C))[:count]
 
 
 def from_shocks(A: Array, C: Array, shocks: Array) -> Realization:

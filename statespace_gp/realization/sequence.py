@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.problem import Array
 from ..inputs.checks import as_floats
-from .factors import radius, scaled_inverse, symmetric
+from .factors import observability, radius, scaled_inverse, symmetric
 from .minimal import MOST_VIOLATION, from_lags, rescaled, truncated
 from .moments import toeplitz
 from .realization import Realization
@@ -143,13 +143,13 @@ def _factorise(R: Array, rows: int, columns: int) -> Realization | None:
 
 
 def _reproduces(F: Array, H: Array, G: Array, R: Array) -> bool:
-    for first in range(0, len(R), 16):
-        found = []
-        for _ in R[first : first + 16]:
-            found.append(H @ G)
-            G = F @ G
-        if not np.abs(found - R[first : first + 16]).max() < MOST_VIOLATION:
+    rows, onward = observability(F, H, min(len(R) ** 0.5, _MOST_COLUMNS / len(H)))
+    count = len(rows) // len(H)
+    for first in range(0, len(R), count):
+        given = R[first : first + count].reshape(-1, len(H))
+        if not np.abs(rows[: len(given)] @ G - given).max() < MOST_VIOLATION:
             return False
+        G = onward @ G
     return True
 
 

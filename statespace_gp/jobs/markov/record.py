@@ -127,6 +127,9 @@ def _place(index: Any) -> tuple[NDArray[np.intp] | None, float | None]:
         return None, float(gaps[0]) if np.ptp(gaps) < 1e-9 * gaps[0] else None
     axis = read_times(index)
     t = axis.numbers(index, name)
+    gaps = np.diff(t)
+    if 0 < gaps.max() <= gaps.min() * (1 + 1e-9):
+        return None, float(np.median(gaps[:100]))
     refuse(index.duplicated(), index, name, "not repeat a time")
     order = np.argsort(t)
     gaps = np.diff(t[order])

@@ -49,7 +49,8 @@ def summarise(model: Any) -> Summary:
     if (record := model.record) is not None:
         missing = np.count_nonzero(np.isnan(record.values))
         facts["Data"] = f"{len(record.values):,} steps, {missing:,} values missing"
-        facts["Outputs"] = ", ".join(map(str, record.names))
+        if record.names != (None,):
+            facts["Outputs"] = ", ".join(map(str, record.names))
         facts["Log-likelihood"] = f"{model.log_likelihood():.2f}"
     facts |= {
         "Mean": _listed(model.mean),
