@@ -105,13 +105,21 @@ def _step(atlas: Atlas, i: int, u: Array, rng: np.random.Generator) -> Array:
     return _displaced(atlas, i, u, 3.0 * 0.15 ** rng.random() / math.sqrt(max(len(u), 1)), rng)
 
 
+@loop
+def pick(atlas: Atlas, size: int, split: int, rng: np.random.Generator) -> tuple[int, float]:
+    """Choose a chart of this kind by weight, or any if `size` is negative. Give their total too."""
+    chosen, total = -1, 0.0
+    for i in range(len(atlas.sizes)):
+        if size < 0 or (atlas.sizes[i] == size and atlas.splits[i] == split):
+            total += atlas.weights[i]
+            chosen = i if rng.random() * total < atlas.weights[i] else chosen
+    return chosen, total
+
+
 @entry
 def jump(atlas: Atlas, rng: np.random.Generator) -> tuple[Array, int]:
     """Draw a vector and its split."""
-    i, left = 0, rng.random() - atlas.weights[0]
-    while left > 0 and i + 1 < len(atlas.weights):
-        i += 1
-        left -= atlas.weights[i]
+    i = pick(atlas, -1, 0, rng)[0]
     return _draw(atlas, i, rng), atlas.splits[i]
 
 

@@ -232,7 +232,8 @@ class OscillatorSampler:
         for kept, new in zip(self.kept, self._round(_THIN), strict=True):
             kept += new
         points, means = zip(*(one for kept in self.kept for one in kept[skip:]), strict=True)
-        return OscillatorDraws(list(points), np.array(means), self.target.highest, self.on_grid)
+        highest, span = self.target.highest, self.target.t[-1]
+        return OscillatorDraws(list(points), np.array(means), highest, self.on_grid, span)
 
     def adapt(self) -> None:
         length = len(self.kept[0])

@@ -32,6 +32,8 @@ from .series import Sampled
 _MOST_OSCILLATORS = 10
 _ANOTHER = 0.3  # the prior odds of one more oscillator
 _BROAD = 0.6  # the least quality, and that of the ladder: below 0.71 there is no peak
+_SHARP = 20.0  # times the span in steps: the quality beyond which an oscillator is a pure tone
+_TONES, _PURER = 0.25, 18.0  # the prior share of those, and their range of log quality
 _RUNG = 4.0
 _REACH = 16.0  # of the ladder, over the highest frequency: close pairs of times see that far
 _PIVOT = 0.1  # cycles a step
@@ -97,12 +99,15 @@ class OscillatorDraws(Draws):
     means: Array
     highest: float
     on_grid: bool
+    span: float
 
     def __len__(self) -> int:
         return len(self.points)
 
     def _terms(self, row: int) -> Array:
-        return np.array(_terms(*self.points[row], self.highest)).T
+        """A pure tone keeps its variance, but is widened so that a grid of frequencies shows it."""
+        freq, quality, sd = np.array(_terms(*self.points[row], self.highest)).T
+        return np.array([freq, np.minimum(quality, _SHARP * self.span), sd])
 
     def density(self, freq: Array, rows: Any) -> Array:
         found, z = np.empty((len(rows), len(freq))), np.exp(1j * math.tau * freq)
@@ -145,7 +150,7 @@ class Target:
     def __init__(self, series: Sampled, highest: float, n: int) -> None:
         self.highest, self.n, self.t, self.y = highest, n, series.t[:n], series.y[:n]
         self.log_freq = (math.log(0.5 / series.t[-1]), math.log(highest))
-        self.shapes = (math.log(_BROAD), math.log(20 * series.t[-1])), _SLOPES
+        self.shapes = (math.log(_BROAD), math.log(_SHARP * series.t[-1])), _SLOPES
         errors = series.data.variance
         self.variance = np.zeros(1) if errors is None else errors[:n] / series.sd**2
         columns = np.column_stack([np.ones(n), self.y])
@@ -154,15 +159,19 @@ class Target:
     def draw_term(self, law: int, rng: np.random.Generator) -> Array:
         """An oscillator or a power law from the prior."""
         log_freq, shape = (rng.uniform(*ends) for ends in (self.log_freq, self.shapes[law]))
+        if not law and rng.random() < _TONES:
+            shape = self.shapes[0][1] + _PURER * rng.random()
         return np.array([log_freq, shape, rng.normal(*_LOG_SD) - law * first_rung(log_freq, shape)])
 
     def log_term_prior(self, term: Sequence[float], law: int) -> float:
         (log_freq, shape, log_sd), (low, high) = term, self.shapes[law]
-        lowest, highest = self.log_freq
+        (lowest, highest), share = self.log_freq, 1.0 if law else 1 - _TONES
+        if not law and shape > high:
+            low, high, share = high, high + _PURER, _TONES
         if not (lowest <= log_freq <= highest and low <= shape <= high and abs(log_sd) < 20):
             return -math.inf
         log_sd += first_rung(log_freq, shape) if law else 0.0
-        return _log_normal(log_sd, *_LOG_SD) - math.log((highest - lowest) * (high - low))
+        return _log_normal(log_sd, *_LOG_SD) - math.log((highest - lowest) * (high - low) / share)
 
     def log_prior(self, u: Array, laws: int) -> float:
         terms = u[1:].reshape(-1, 3).tolist()

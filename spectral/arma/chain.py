@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.problem import UNUSED, Array
-from ..atlas import Atlas, jump, log_density, stride
+from ..atlas import Atlas, jump, log_density, pick, stride
 from ..jit import entry, routine
 from .likelihood import Complete, evaluate, normal
 from .roots import find_roots, from_roots, move_roots
@@ -88,6 +88,37 @@ def _resize(u: Array, p: int, n: int, rng: np.random.Generator) -> tuple[Array, 
 
 
 @routine
+def _graft(atlas: Atlas, u: Array, p: int, rng: np.random.Generator) -> tuple[Array, int, float]:
+    """Take the orders of a chart, and from it only the terms that `u` lacks.
+
+    That crosses a run of useless lags to a useful one, where a whole new model would be too poor.
+    """
+    there = pick(atlas, -1, 0, rng)[0]
+    (here, weight), size, new_p = (
+        pick(atlas, len(u), p, rng),
+        atlas.sizes[there],
+        atlas.splits[there],
+    )
+    if here < 0 or (size == len(u) and new_p == p):
+        return u, p, -math.inf
+    new, ratio = np.empty(size), math.log(weight / pick(atlas, size, new_p, rng)[1])
+    for old_start, old, start, count in ((0, p, 0, new_p), (p, len(u) - p, new_p, size - new_p)):
+        for j in range(min(old, count)):
+            new[start + j] = u[old_start + j]
+        for j in range(min(old, count), max(old, count)):
+            i, row = (here, old_start + j) if j < old else (there, start + j)
+            centre, variance = atlas.centres[i, row], 0.0
+            for entry_of_root in atlas.roots[i, row]:
+                variance += entry_of_root**2
+            if j < old:
+                ratio += math.log(normal(u[row] - centre, math.sqrt(variance)))
+            else:
+                new[row] = centre + math.sqrt(variance) * rng.standard_normal()
+                ratio -= math.log(normal(new[row] - centre, math.sqrt(variance)))
+    return new, new_p, ratio
+
+
+@routine
 def _propose(
     atlas: Atlas, u: Array, p: int, n: int, rng: np.random.Generator
 ) -> tuple[Array, int, float]:
@@ -95,7 +126,9 @@ def _propose(
     if move < 0.3:
         new, new_p = jump(atlas, rng)
         return new, new_p, log_density(atlas, u, p) - log_density(atlas, new, new_p)
-    if move < 0.55:
+    if move < 0.38:
+        return _graft(atlas, u, p, rng)
+    if move < 0.6:
         new, ratio = stride(atlas, u, p, False, rng)
         return new, p, ratio
     if rng.random() < 0.5:

@@ -87,6 +87,8 @@ def test_weak_tones_are_found_among_the_aliases_of_a_strong_one():
     y = np.sin(2 * np.pi * t[:, None] / periods) @ [1.0, 0.3, 0.15, 0.1] + rng.normal(0, 0.05, 100)
     posterior = spectral.fit(t, y, yerr=0.05)
     assert_allclose(sorted(peak.period for peak in posterior.peaks()), sorted(periods), rtol=3e-3)
+    power = posterior.band_power(1 / 14, 1 / 12, level=0.8)
+    assert power.low < 0.5 < power.high
     assert posterior.ess > 100
 
 

@@ -34,7 +34,7 @@ def test_without_data_the_chains_give_back_the_prior(monkeypatch):
 
 def test_the_likelihood_is_the_dense_one_with_the_mean_integrated_out():
     u = np.array([-1.0, -3.0, 1.5, -0.7, -2.0, 2.0, -0.5, -0.5, 0.0, -1.0])
-    gp = OscillatorDraws([(u, 1)], np.zeros(1), 1.0, False).model(0, 1.0, 1.0)
+    gp = OscillatorDraws([(u, 1)], np.zeros(1), 1.0, False, 60.0).model(0, 1.0, 1.0)
     dense = sg.GP(gp.kernel, gp.noise, solver="dense")
     target = Target(SERIES, 1.0, 60)
     value, mean, sd = target(u, 1)
