@@ -20,7 +20,7 @@ from .realization import two_modes
 from .timing import best_times, duration, print_table
 
 SIZES = (100, 10_000, 1_000_000)
-LARGEST_QUADRATIC = 100  # at 10,000 points those peers take from ten seconds to minutes
+LARGEST_QUADRATIC = 100  # at 10,000 points those peers take seconds or minutes
 AR, MA = [1.2, -0.8], [0.4]
 ARMA, CARMA = K.ARMA(AR, MA, 1.0), K.CARMA([2.0, 3.0, 1.0], [0.5], 1.0)
 

@@ -67,7 +67,7 @@ def cover(points: Sequence[Point], guess: Callable[[Array, int], Array]) -> Atla
 
     `guess` gives the variances that say what is near. The first points are covered first.
     """
-    kinds, groups = defaultdict(list), []
+    kinds, groups = defaultdict(list), list[list[Point]]()
     for i, (u, split) in enumerate(points):
         kinds[len(u), split].append(i)
     tables = {kind: np.array([points[i][0] for i in own]) for kind, own in kinds.items()}

@@ -1,15 +1,12 @@
 """Fills the gaps of a series on a grid, which NaN marks."""
 
-import math
 from typing import Any
 
 import numpy as np
 
-from ..core.problem import UNUSED, Array, make_series, split
-from ..core.run import LANES, run
-from ..core.sampler import simulate
+from ..core.problem import Array
 from ..kernels import ARMA
-from ..model.statespace import assemble
+from ..solvers import outputs
 
 _NEAR = 200  # steps from a gap, within which leaving rows out would save little
 _FORGOTTEN = 20.0  # e-folds
@@ -37,17 +34,9 @@ class Gaps:
         radius = np.abs(np.roots([1.0, *kernel.ma])).max(initial=0.01)
         return self.distances <= 2 * kernel.state_dim + _FORGOTTEN / max(1 - radius, 1e-9)
 
-    def fill(self, kernel: ARMA, mean: float, rng: np.random.Generator) -> Array:
-        """Matheron's rule, as in `Posterior.sample`, whose checks would cost most of the time."""
-        rows, model = self._informative(kernel), assemble(kernel.blocks())
-        y, loading = self.y[rows], split(model.values)[3].copy()
-        grid = make_series(np.arange(len(y)).clip(0, 1.0), y[:, None], np.zeros(1))
-        draw, smoothed = np.empty((len(y), 1)), np.empty((len(y), 2))
-        simulate(model, grid, loading, rng, draw)
-        draw += mean
-        rest = grid._replace(values=y[:, None] - draw)
-        if not math.isfinite(run(model, rest, LANES, UNUSED, loading, smoothed, UNUSED)[0]):
-            raise ValueError("y is predictable to rounding error, and so has no spectral density")
-        filled = self.y.copy()
-        filled[rows] = np.where(np.isnan(y), draw[:, 0] + smoothed[:, 0], y)
+    def fill(self, kernel: Any, mean: float, rng: np.random.Generator) -> Array:
+        """A copy of the series, with its gaps drawn under this ARMA kernel."""
+        rows, filled, (block,) = self._informative(kernel), self.y.copy(), kernel.blocks()
+        block = block._replace(loading=block.loading[None])
+        filled[rows] = mean + outputs.complete(block, self.y[rows, None] - mean, rng)[:, 0]
         return filled

@@ -72,7 +72,7 @@ class OscillatorSampler:
     def _start(self, chain: int) -> Point:
         """A power law, with any lines that it misses. One chain must find those by itself."""
         ends, noise = self.target.log_freq, 0.35 * np.diff(self.target.y).std() + 1e-3
-        u = [math.log(noise), np.mean(ends), 2.0, -0.7 * chain] + 0.2 * self.rng.standard_normal(4)
+        u = self.rng.normal([math.log(noise), sum(ends) / 2, 2.0, -0.7 * chain], 0.2)
         u[1] = np.clip(u[1], *ends)
         u[3] -= first_rung(u[1], u[2])
         return self._with_lines(u, 1) if chain else (u, 1)

@@ -5,7 +5,9 @@ before the data, x follows from y by a recursion, and Levinson's predictors turn
 noise. All of that is linear in those q + 1 unknowns, so a small regression integrates them out.
 
 The recursion forgets. The middle of a long series therefore matters only through its sums of
-lagged products, and an evaluation costs as much as the model's memory, whatever the length.
+lagged products, and an evaluation costs as much as the model's memory, whatever the length. That
+is why the chains do not use the core's Kalman filter, which gives the same value (a test ties the
+two) in time that grows with the length. Series with gaps are completed by the core.
 
 A model is a vector u: the inverse hyperbolic tangents of the p partial autocorrelations of phi,
 and then of the q of theta. Every u is stationary and invertible.

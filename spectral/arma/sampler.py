@@ -53,7 +53,8 @@ class ArmaSampler:
         (freq, _, ratios), limit = maxima(filled), (len(y) - self.gaps.count) // 3
         angles = math.tau * np.append(0.25, freq[ratios.argsort()])[-4:]
         target = Target(prepare(filled), min(most[0], limit), min(most[1], limit))
-        self.maps = Maps(*[map_pairs([], len(y))] * 2, angles)
+        blank = chart([], self._uncertainty)
+        self.maps = Maps(blank, blank, angles)
         guided = with_bins(target) if len(y) >= _LONG else target
         if not self._warm_up(guided, candidates := starts(guided)):
             candidates += self.points

@@ -9,10 +9,14 @@ from scipy import stats
 from scipy.signal import lfilter
 from scipy.special import logsumexp
 
+import statespace_gp as sg
+from statespace_gp import kernels as K
 from statespace_gp import spectral
 from statespace_gp.spectral.arma import roots
 from statespace_gp.spectral.arma import sampler as arma
+from statespace_gp.spectral.arma.draws import arma_kernel
 from statespace_gp.spectral.arma.likelihood import evaluate, prepare
+from statespace_gp.spectral.gaps import Gaps
 
 ORDERS = list(product(range(3), repeat=2))
 ORDER_PRIOR = np.array([((1 + p) * (1 + q)) ** -2.0 for p, q in ORDERS])
@@ -60,6 +64,32 @@ def test_the_likelihood_is_the_dense_one(n, size):
         ar, ma = (np.array([[a * (1 - b), b]]) for a, b in pairs)
         found = evaluate(prepare(y), u, p).log_likelihood
         assert found == pytest.approx(dense_log_likelihood(ar, ma, y)[0], abs=1e-6)
+
+
+@pytest.mark.parametrize("n", [100, 50_000])
+@pytest.mark.parametrize(("p", "q"), [(1, 0), (0, 3), (5, 2), (14, 4)])
+def test_the_likelihood_is_the_kalman_filters(n, p, q):
+    """The long series is known only by its ends and its sums of lagged products."""
+    rng = np.random.default_rng(p)
+    u, y = 0.6 * rng.standard_normal(p + q), lfilter([1], [1, -0.7], rng.standard_normal(n)) + 2
+    found = evaluate(prepare(y), u, p)
+    variance = found.squares / n
+    gp = sg.GP(arma_kernel(u, p, variance), noise=0.0, mean=found.mean)
+    # Undo the integrals over the mean and the variance.
+    profile = found.log_likelihood + np.log(found.precision / found.squares) / 2
+    expected = profile + n / 2 * (np.log(n / (2 * np.pi)) - 1)
+    assert gp.log_likelihood(y) == pytest.approx(expected, rel=1e-10)
+
+
+def test_a_gap_in_a_long_series_is_drawn_given_all_the_rest():
+    kernel, rng = K.ARMA([1.2, -0.8], [0.7], 1.0), np.random.default_rng(0)
+    gp, t = sg.GP(kernel, noise=0.0, mean=2.0), np.arange(3000)
+    y, missing = gp.sample(t, rng=rng), [0, 900, 901, 902, 2500]
+    y[missing] = np.nan
+    gaps, expected = Gaps(y), gp.condition(t, y).predict(missing)
+    draws = np.array([gaps.fill(kernel, 2.0, rng)[missing] for _ in range(400)])
+    assert_allclose((draws.mean(0) - expected.mean) / expected.sd, 0, atol=0.2)
+    assert_allclose(draws.std(0), expected.sd, rtol=0.12)
 
 
 @pytest.mark.parametrize(("missing", "guided"), [([], False), ([3, 4, 11, 17], False), ([], True)])

@@ -71,6 +71,14 @@ def test_missing_values_do_not_flatten_the_spectrum(density):
     assert log_error(spectral.fit(y), density) < 0.35
 
 
+def test_smooth_spectra_draw_the_gaps_for_themselves():
+    """The only ARMA model here is white noise, whose values in the gaps would fill the troughs."""
+    density = rational([0.8])
+    y = simulate(density, 700, 1008)
+    y[np.random.default_rng(0).random(700) < 0.2] = np.nan
+    assert log_error(spectral.fit(y, method="smooth", max_order=(0, 0)), density) < 0.3
+
+
 def test_uneven_times_with_errors_give_an_oscillator_its_spectrum():
     t, kernel = np.random.default_rng(2).uniform(0, 600, 300), K.SHO(2.0, 15.0, 6.0)
     posterior = spectral.fit(t, sg.GP(kernel, 0.4).sample(t, rng=1, observed=True), yerr=0.4)
@@ -138,7 +146,8 @@ def test_the_sunspot_cycle_lasts_about_eleven_years():
 
 
 def test_units_only_rescale_the_result():
-    y, freq = simulate(AR4, 200, 1005), np.array([0.05, 0.3])
+    """Rounding sends the chains elsewhere, so compare where Monte Carlo error is small."""
+    y, freq = simulate(AR4, 200, 1005), np.array([0.05, 0.2, 0.45])
     expected = spectral.fit(y).density(freq)
     hourly = pd.Series(y, pd.date_range("2020-01-01", periods=200, freq="h"))
     for posterior, rate, size in (

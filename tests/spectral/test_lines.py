@@ -56,6 +56,15 @@ def test_a_continuous_spectrum_seldom_gets_a_line(density):
     assert sum(len(find_lines(simulate(density, 512, seed)).freq) > 0 for seed in range(20)) <= 1
 
 
+def test_a_doubtful_tone_is_absent_from_its_share_of_the_draws():
+    noise = np.random.default_rng(5).standard_normal(540)
+    found = (find_lines(size * np.sin(2 * TIME) + noise) for size in np.arange(0.2, 0.6, 0.005))
+    lines = next(lines for lines in found if len(lines.freq))
+    present = [own.powers()[0] > 0 for own in lines.draw(2000, np.random.default_rng(0))]
+    assert 0.45 < np.mean(present) < 0.95
+    assert np.mean(present) == pytest.approx(1 / (1 + np.exp(-lines.log_odds()[0])), abs=0.03)
+
+
 def test_co2_has_a_year_and_a_half_year():
     peaks = spectral.fit(co2.load_pandas().data["co2"]).peaks()
     assert_allclose([peak.period for peak in peaks[:2]], [365.25, 182.62], rtol=2e-3)

@@ -79,6 +79,13 @@ def test_densities_are_the_textbook_formulas():
     assert_allclose(spectral.density(K.Matern32(1.0, 1.0), w, "angular"), expected, 1e-9)
 
 
+def test_a_density_is_not_remembered_for_another_step():
+    kernel = K.Matern12(1.0, 2.0)
+    free, folded = (spectral.density(kernel, 0.25, step=step) for step in (None, 1.0))
+    assert free == pytest.approx(8 / (1 + np.pi**2))
+    assert folded == pytest.approx(2 * np.tanh(0.5))
+
+
 def test_tones_are_the_jumps_of_the_distribution():
     kernel = K.Cosine(2.0, 10.0) + K.Constant(3.0)
     tones = spectral.tones(kernel)

@@ -72,6 +72,19 @@ def test_the_model_is_nearly_as_likely_as_the_true_one(posterior):
     assert posterior.kernel()(7.0) == pytest.approx(TRUTH(7.0), rel=0.3)
 
 
+@pytest.mark.parametrize("freq", ["MS", "QE", "YS"])
+def test_the_model_of_calendar_dates_applies_to_them(freq):
+    y = pd.Series(VALUES[:120], pd.date_range("1900", periods=120, freq=freq))
+    posterior = spectral.fit(y, method="arma")
+    found, expected = posterior.gp().condition(y).forecast(3), posterior.forecast(3)
+    assert np.abs((found.mean - expected.mean) / expected.sd).max() < 0.4
+
+
+def test_daylight_saving_leaves_the_step_whole():
+    posterior = spectral.fit(SERIES[:130].tz_localize("Europe/Paris"), method="arma")
+    assert posterior.step == 7
+
+
 def test_it_plots_tabulates_and_pickles(posterior):
     ax = posterior.plot()
     ax.figure.canvas.draw()

@@ -15,7 +15,7 @@ from ...realization.kernel import standard_block
 from ...realization.minimal import rescaled
 from ...realization.moments import gather
 from ...realization.realization import Realization
-from . import filtering
+from ...solvers import outputs
 from .model import MarkovModel, read_order
 from .record import CHUNK, Record, read_record
 
@@ -165,9 +165,10 @@ def _completed(
         for i, column in enumerate(values[len(before) :].T):
             column[:] = (rows[:, i] - mean[i]) / sd[i]
         if (missing := np.isnan(values)).any():
-            values[missing] = (_guess(values) if model is None else _draw(values, model, rng))[
-                missing
-            ]
+            if model is None:
+                values[missing] = _guess(values)[missing]
+            else:
+                values = model.sd * outputs.complete(standard_block(model), values / model.sd, rng)
         chunk = values[len(before) :][:length]
         before = chunk[-_MARGIN:]
         yield chunk
@@ -180,11 +181,3 @@ def _guess(values: Array) -> Array:
         if (present := ~np.isnan(column)).any():
             guess[:, i] = np.interp(rows, rows[present], column[present])
     return guess
-
-
-def _draw(values: Array, model: Realization, rng: np.random.Generator) -> Array:
-    """Matheron's rule: a draw from the prior, plus the smoothed gap between the data and it."""
-    block = standard_block(model)
-    prior = filtering.draw(filtering.lower(block), len(values), 1, rng)[0]
-    # The trace of noise is for data that are exactly predictable, such as pure tones.
-    return model.sd * (prior + filtering.smooth_means(block, values / model.sd - prior, 1e-13))

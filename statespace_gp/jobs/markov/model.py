@@ -19,7 +19,7 @@ from ...realization.noise import without_white_noise
 from ...realization.realization import Realization
 from ...realization.selection import Selection
 from ...realization.sequence import realize_sequence
-from . import filtering
+from ...solvers import outputs
 from .record import Record, read_record
 from .refinement import maximise
 from .results import Summary, modes, summarise
@@ -100,7 +100,7 @@ class MarkovModel(Realization):
 
     @cached_property
     def _lowered(self) -> Model:
-        return filtering.lower(standard_block(self))
+        return outputs.lower(standard_block(self))
 
     @cached_property
     def _split(self) -> tuple[Realization, Array]:
@@ -116,7 +116,7 @@ class MarkovModel(Realization):
         """The exact Gaussian log density of the observed values."""
         values = self._read(y)[1]
         counts = [np.count_nonzero(column == column) for column in values.T]
-        return filtering.log_density(self._lowered, values) - float(counts @ np.log(self.sd))
+        return outputs.log_density(self._lowered, values) - float(counts @ np.log(self.sd))
 
     def _predictions(self, record: Record, t: Labels, mean: Array, variance: Array) -> Any:
         mean, variance = self.mean + self.sd * mean, self.sd**2 * variance
@@ -130,7 +130,7 @@ class MarkovModel(Realization):
         """Predict the next values. `horizon` is a number of steps or, with dates, a duration."""
         record, values = self._read(y)
         t, rows = record.future(horizon)
-        mean, variance = filtering.forecast(self._lowered, values, int(rows[-1]) + 1)
+        mean, variance = outputs.forecast(self._lowered, values, int(rows[-1]) + 1)
         return self._predictions(record, t, mean[rows], variance[rows])
 
     def smooth(self, y: Any = None, observed: bool = False) -> Any:
@@ -140,20 +140,20 @@ class MarkovModel(Realization):
         """
         record, values = self._read(y)
         if observed:
-            mean, variance = filtering.smooth(self._lowered, values)
+            mean, variance = outputs.smooth(self._lowered, values)
             variance[values == values] = 0.0
         else:
             signal, noise = self._split
             block = standard_block(signal)
             block = block._replace(loading=signal.sd[:, None] * block.loading)
-            mean, variance = filtering.smooth(filtering.lower(block, noise), values)
+            mean, variance = outputs.smooth(outputs.lower(block, noise), values)
         t = read_times(record.index).labels(record.index)
         return self._predictions(record, t, mean[record.rows], variance[record.rows])
 
     def fill(self, y: Any = None) -> Any:
         """A copy of `y` with each missing value replaced by its conditional mean."""
         record, values = self._read(y)
-        estimates = self.mean + self.sd * filtering.smooth_means(standard_block(self), values)
+        estimates = self.mean + self.sd * outputs.smooth_means(standard_block(self), values)
         filled = np.where(np.isnan(values), estimates, record.values)[record.rows]
         if (table := record.table) is None:
             return filled[:, 0] if len(self.H) == 1 else filled
@@ -168,7 +168,7 @@ class MarkovModel(Realization):
             raise ValueError(
                 f"n times size must be at most {10 * MAX_HORIZON:,}, got {n * count:,}"
             )
-        paths = filtering.draw(self._lowered, n, count, np.random.default_rng(rng))
+        paths = outputs.draw(self._lowered, n, count, np.random.default_rng(rng))
         paths = self.mean + self.sd * paths
         paths = paths[..., 0] if len(self.H) == 1 else paths
         return paths[0] if size is None else paths
@@ -221,5 +221,5 @@ class MarkovModel(Realization):
         return f"{stem}[t+{lead}|t]" if lead else f"{stem}[t]"
 
     def __repr__(self) -> str:
-        outputs = f"{len(self.H)} output{'s' * (len(self.H) > 1)}"
-        return f"<MarkovModel of order {self.order}, with {outputs} and {len(self.F)} states in F>"
+        count = f"{len(self.H)} output{'s' * (len(self.H) > 1)}"
+        return f"<MarkovModel of order {self.order}, with {count} and {len(self.F)} states in F>"

@@ -15,7 +15,7 @@ from ...realization.factors import full_root, lyapunov, radius, symmetric
 from ...realization.forms import Innovations
 from ...realization.minimal import from_shocks
 from ...realization.realization import Realization
-from .filtering import lower, unroll
+from ...solvers.outputs import lower, unroll
 
 _ROUNDS = 20
 _ITERATIONS = 100

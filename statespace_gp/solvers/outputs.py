@@ -1,4 +1,4 @@
-"""Runs a model of several outputs through the core, as successive scalar observations.
+"""Runs one block on a grid through the core, with its outputs as successive scalar observations.
 
 Values here are standardised, and shaped (n, d).
 """
@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ...core.problem import UNUSED, Array, Model, Series, make_series, split
-from ...core.run import LANES, run
-from ...core.sampler import simulate
-from ...model.statespace import Block, assemble
-from ...solvers.base import LOG_TAU
+from ..core.problem import UNUSED, Array, Model, Series, make_series, split
+from ..core.run import LANES, run
+from ..core.sampler import simulate
+from ..model.statespace import Block, assemble
+from .base import LOG_TAU
 
 _EXACT = np.zeros(1)
 
@@ -77,12 +77,12 @@ def smooth_means(block: Block, values: Array, noise: float = 0.0) -> Array:
     Variances of zero, as at exact observations, send the core to its slow square-root form. An
     unobserved constant in each readout keeps them large, and leaves the means as they are.
     """
-    (n, d), grow = values.shape, [(0, 1), (0, 1)]
-    F, W, P = (np.pad(matrix, grow) for matrix in block.matrices())
-    P[-1, -1] = 1.0
-    padded = Block(F, np.pad(block.loading, [(0, 0), (0, 1)]), W, P, spacing=block.spacing)
-    readouts, estimates = padded.loading + P[-1], np.empty((n * d, 2 * d))
-    _run(lower(padded, noise), values, np.ascontiguousarray(readouts), estimates)
+    (n, d), m = values.shape, len(block.drift)
+    matrices, loading = np.zeros((3, m + 1, m + 1)), np.zeros((d, m + 1))
+    matrices[:, :m, :m], matrices[2, m, m], loading[:, :m] = block.matrices(), 1.0, block.loading
+    F, W, P = matrices
+    padded, estimates = Block(F, loading, W, P, spacing=block.spacing), np.empty((n * d, 2 * d))
+    _run(lower(padded, noise), values, loading + P[m], estimates)
     return estimates[::d, ::2].copy()
 
 
@@ -103,3 +103,14 @@ def draw(model: Model, n: int, size: int, rng: np.random.Generator) -> Array:
     paths = np.empty((n, len(loadings) * size))
     simulate(model, unroll(np.zeros((n, 1))), loadings, rng, paths)
     return np.moveaxis(paths.reshape(n, -1, size), 2, 0)
+
+
+def complete(block: Block, values: Array, rng: np.random.Generator) -> Array:
+    """Replace each NaN by a draw, given the other values.
+
+    Matheron's rule: a draw from the prior, plus the smoothed gap between the data and it.
+    """
+    prior = draw(lower(block), len(values), 1, rng)[0]
+    # The trace of noise is for data that are exactly predictable, such as pure tones.
+    drawn = prior + smooth_means(block, values - prior, 1e-13)
+    return np.where(np.isnan(values), drawn, values)
