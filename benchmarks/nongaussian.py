@@ -115,6 +115,39 @@ def long_series(sizes: tuple[int, ...]) -> Iterator[list[str]]:
         yield [f"`{type(likelihood).__name__}`", *map(duration, times[1:])]
 
 
+def long_fit(n: int) -> float:
+    t = np.sort(np.random.default_rng(0).uniform(0, n, n))
+    y = sg.GP(K.Matern32(1.0, 50.0), likelihood=L.Bernoulli()).sample(t, rng=1, observed=True)
+    start = process_time()
+    sg.GP(K.Matern32(), likelihood=L.Bernoulli()).fit(t, y)
+    return process_time() - start
+
+
+def refitted(runs: int) -> Iterator[list[str]]:
+    """Simulate 600 labels, and fit their kernel."""
+    t = np.arange(600.0)
+    for classes, sigma in ((3, 1.0), (3, 3.0), (5, 2.0)):
+        gp = sg.GP(K.Matern32(sigma, 6.0), mean=sg.Fixed(0.0), likelihood=L.Categorical(classes))
+        fits = (gp.fit(t, gp.sample(t, rng=seed, observed=True), starts=1) for seed in range(runs))
+        logs = np.log([fit.params["matern32.sigma"] / sigma for fit in fits])
+        ratio = f"{np.exp(logs.mean()):.2f} ± {logs.std(ddof=1) / runs**0.5:.2f}"
+        yield [f"{classes} classes, `sigma` = {sigma:g}", ratio]
+
+
+def coverage(runs: int) -> Iterator[list[str]]:
+    """The signal moves so much between points that an outlier often passes for it."""
+    rng, kernel, noise = np.random.default_rng(0), K.Matern32(1.0, 2.0), 0.05
+    for df in (4.0, 2.0, 1.0):
+        gp, rows = sg.GP(kernel, noise, likelihood=L.StudentT(df)), []
+        for t in np.sort(rng.uniform(0, 500, (runs, 500))):
+            f, errors = sg.GP(kernel).sample(t, rng=rng), noise * rng.standard_t(df, 500)
+            found = gp.condition(t, f + errors).predict()
+            rows.append((found.mean - f) / found.sd)
+        z = np.abs(rows)
+        held = (f"{np.mean(z < limit):.1%}" for limit in (1.96, 3.29))
+        yield [f"`StudentT`, df = {df:g}", *held, f"{np.mean(z**2) ** 0.5:.2f}"]
+
+
 def main(quick: bool = False) -> None:
     if DATA.exists():
         jobs = (coal, outliers) if quick else (coal, outliers, three_way)
@@ -128,3 +161,8 @@ def main(quick: bool = False) -> None:
     )
     sizes = (1000, 10_000) if quick else (1000, 100_000, 1_000_000)
     print_table(["CPU time of `condition`", *(f"n = {n:,}" for n in sizes)], long_series(sizes))
+    print(f"`fit` of {sizes[-1]:,} `Bernoulli` labels: {duration(long_fit(sizes[-1]))}\n")
+    runs = 3 if quick else 40
+    print_table([f"Mean of {runs} simulations", "Fitted `sigma` over the true one"], refitted(runs))
+    bands = ["In the 95% band", "In the 99.9% band", "RMS error over sd"]
+    print_table([f"True f, in {runs} simulations", *bands], coverage(runs))
