@@ -22,11 +22,11 @@ _COPIES = 4  # of an n x n matrix that a job may hold
 _DIFFERENCE = 1e-6
 
 
-def check_memory(n: int) -> None:
-    """Refuse n points if their matrices would not fit in this machine's memory."""
+def check_memory(n: int, functions: int = 1) -> None:
+    """Refuse n points if the matrices of so many latent functions would not fit in memory."""
     known = hasattr(os, "sysconf")
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if known else 16e9
-    if (needed := _COPIES * 8 * n**2) > memory:
+    if (needed := functions * _COPIES * 8 * n**2) > memory:
         raise ValueError(
             f"the dense solver needs {needed / 1e9:,.0f} GB of memory for {n:,} points, and this "
             f"machine has {memory / 1e9:.0f} GB: use fewer points, or solver='kalman'"

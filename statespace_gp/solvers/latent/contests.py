@@ -21,7 +21,7 @@ import numpy as np
 from ...core.problem import UNUSED, Array, Model, make_series, split
 from ...likelihoods.base import Normal
 from ..base import LOG_TAU, Family, Process
-from ..dense import Dense, _whiten
+from ..dense import Dense, _whiten, check_memory
 from ..kalman import Kalman
 from .pseudo import DenseSmoother, Smoother, dense_root, integrated
 
@@ -192,6 +192,7 @@ class DenseContests(Contests):
     """Given c the classes are independent, and its precision is the sum of E_k = (K + s_k)^-1."""
 
     def __init__(self, solver: Dense, family: Family | None, lost: Array) -> None:
+        check_memory(*lost.shape)
         super().__init__(family, lost)
         self.solver, self.one = solver, DenseSmoother(solver, None)
 
