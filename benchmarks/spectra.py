@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from functools import partial
+from pathlib import Path
 from time import process_time
 
 import numpy as np
@@ -105,6 +106,7 @@ OTHERS = [  # the name, density and share of values that are missing
     ("Narrow peak in noise", lambda w: rational([1.07, -0.98])(w) / 50 + rational()(w), 0.0),
     ("Seasonal AR, 0.8 at lag 12", rational([0] * 11 + [0.8]), 0.0),
     ("AR(4), 20% missing", AR4, 0.2),
+    ("Bump and step, 20% missing", bump_and_step, 0.2),
 ]
 
 
@@ -143,6 +145,22 @@ def timings(sizes: Iterable[int]):
         yield name, *cells
 
 
+def real_series():
+    """The files are not part of the project; rows are left out without them."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    files = {
+        "OGLE-LMC-LPV-00007": ("OGLE-LMC-LPV-00007.dat", 0),
+        "HD 164922": ("164922_fixed.txt", 1),
+    }
+    for name, (file, header) in files.items():
+        if (folder / file).exists():
+            data = np.loadtxt(folder / file, skiprows=header, usecols=range(3), unpack=True)
+            start, posterior = process_time(), spectral.fit(*data)
+            seconds = process_time() - start
+            periods = ", ".join(f"{peak.period:.4g}" for peak in posterior.peaks())
+            yield name, data.shape[1], duration(seconds), f"{posterior.ess:.0f}", periods or "none"
+
+
 def main(quick: bool = False) -> None:
     for method in ("auto", "oscillators"):  # so that no compile is timed
         spectral.fit(simulate(AR1, 128, 0), method=method)
@@ -153,3 +171,5 @@ def main(quick: bool = False) -> None:
     print_table(header, others(range(3 if quick else 20)))
     sizes = (512, 10_000) if quick else (512, 10_000, 100_000)
     print_table(["Time; ESS", *(f"n = {n:,}" for n in sizes)], timings(sizes))
+    if not quick:
+        print_table(["Uneven series", "n", "Time", "ESS", "Periods in days"], real_series())

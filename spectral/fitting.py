@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.problem import Array
-from ..inputs import TimeUnit, check_choice, check_positive, is_integer
+from ..inputs import TimeUnit, check_choice, check_positive, is_integer, read_rng
 from .arma.sampler import MOST_ORDERS, ArmaSampler, with_bins
 from .arma.starts import is_predictable
 from .chains import DRAWS, NEEDED, run_chains
@@ -70,7 +70,7 @@ def fit(
     """
     check_choice(method, "method", _METHODS)
     series = read_series(t, y, yerr, sampling_rate, time_unit, _SHORTEST)
-    rng = np.random.default_rng(rng)
+    rng = read_rng(rng)
     errors = series.data.variance is not None and series.data.variance.any()
     if method == "auto" and (errors or series.share < _LEAST_SHARE):
         method = "oscillators"

@@ -19,7 +19,8 @@ _WARM_ROUNDS, _MOST_WARM_ROUNDS = 4, 12
 _THIN = 4  # steps for each record, and half as many while warming up
 _FIRST_POINTS = 2000
 _USUAL_WORK = 6e6  # points filtered by each chain
-_MOST_HINTS, _HINT_WEIGHT = 8, 5  # the weight is in draws, of the 400 that make a map
+_SAMPLE, _HINT_WEIGHT = 400, 5  # draws that make a map of terms, and that a hint is worth
+_MOST_HINTS = 8
 _MAPPED = 0.75  # the share of new terms that come from the map
 _PEAKED = 3.0  # the quality below which an oscillator can stand in for the power law
 _SDS = (0.6, 0.2, 0.07, 0.02)  # to try for a new line
@@ -80,7 +81,7 @@ class OscillatorSampler:
     def _score(self, u: Array, laws: int) -> float:
         """Laplace's approximation to the log probability of the mode near this model."""
         volume = np.log(math.tau * np.diag(self.target.covariance(u, laws))).sum() / 2
-        return self.target(u, laws).log_posterior + volume if len(u) > 1 else -math.inf
+        return self.target(u, laws).log_posterior + volume
 
     def _suggest(self, u: Array, laws: int) -> tuple[float, Point]:
         """Note a term for each line that a model misses. Give the best result, after its score."""
@@ -115,7 +116,7 @@ class OscillatorSampler:
         """Map the posterior of whole models, and that of single terms."""
         self.models = chart(chains, self.target.covariance)
         points = [at for chain in chains for at in chain]
-        some = [points[i] for i in self.rng.permutation(len(points))[:400]] + self.early
+        some = [points[i] for i in self.rng.permutation(len(points))[:_SAMPLE]] + self.early
         terms = [(own, i < laws) for u, laws in some for i, own in enumerate(u[1:].reshape(-1, 3))]
         self.terms = cover([*self.hints] * _HINT_WEIGHT + terms, self.target.doubts)
         self.broad = cover([term for term in terms if _is_broad(*term)], self.target.doubts)

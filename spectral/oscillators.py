@@ -33,7 +33,7 @@ _MOST_OSCILLATORS = 10
 _ANOTHER = 0.3  # the prior odds of one more oscillator
 _BROAD = 0.6  # the least quality, and that of the ladder: below 0.71 there is no peak
 _SHARP = 20.0  # times the span in steps: the quality beyond which an oscillator is a pure tone
-_TONES, _PURER = 0.25, 18.0  # the prior share of those, and their range of log quality
+_TONES, _PURER = 0.25, 40.0  # the prior share of those, and their range of log quality
 _RUNG = 4.0
 _REACH = 16.0  # of the ladder, over the highest frequency: close pairs of times see that far
 _PIVOT = 0.1  # cycles a step
@@ -195,7 +195,7 @@ class Target:
 
     def doubts(self, term: Array, law: int) -> Array:
         """Rough posterior variances of a term, from how many independent stretches it has."""
-        cycles = self.t[-1] * math.exp(min(term[0], self.log_freq[1]))
+        cycles = max(self.t[-1], 1.0) * math.exp(min(term[0], self.log_freq[1]))
         quality = 1.0 if law else math.exp(term[1])
         loose = (0.5 + min(cycles / quality, self.n / 20)) ** -0.5
         frequency = min(0.5 * loose / quality + 0.03 / cycles, 1.0)

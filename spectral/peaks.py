@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 _RISE = math.log(2)  # of a peak's log density, over the troughs beside it
 
+Resonances = Callable[[int], tuple[Array, Array]]  # a draw's poles: frequencies and half-widths
+
 
 @dataclass(frozen=True)
 class Peak:
@@ -59,7 +61,12 @@ class Peaks(tuple[Peak, ...]):
 
 
 def find_peaks(
-    freq: Array, curves: Array, powers: Callable[[Array], Array], level: float, folded: bool
+    freq: Array,
+    curves: Array,
+    powers: Callable[[Array], Array],
+    resonances: Resonances,
+    level: float,
+    folded: bool,
 ) -> Peaks:
     """Follow each peak of the median of `curves`, shape (draws, freq), through the draws.
 
@@ -77,7 +84,7 @@ def find_peaks(
     found, edges, floors = [], [], []
     for summit, (first, last) in zip(tops, pairwise(troughs), strict=True):
         own = slice(first, last + 1)
-        places = _summits(freq[own], logs[:, own], median[own])
+        places = _summits(freq[own], logs[:, own], median[own], resonances)
         if (probability := len(places) / len(logs)) >= 0.5 and freq[summit] <= top:
             found.append((1 / np.minimum(places, 2 * top - places), probability))
             floors.append(max(median[first], median[last]))
@@ -93,7 +100,7 @@ def find_peaks(
     return Peaks(sorted(peaks, key=lambda peak: -peak.power))
 
 
-def _summits(freq: Array, logs: Array, median: Array) -> Array:
+def _summits(freq: Array, logs: Array, median: Array, resonances: Resonances) -> Array:
     """In each row that has peaks, the frequency of that where the median is highest."""
     before = np.minimum.accumulate(logs, 1)
     after = np.minimum.accumulate(logs[:, ::-1], 1)[:, ::-1]
@@ -102,6 +109,14 @@ def _summits(freq: Array, logs: Array, median: Array) -> Array:
     heights = np.where(standing, median, -np.inf)[present := standing.any(1)]
     around: Array = heights.argmax(1)[:, None] + [-1, 0, 1]
     x = freq[around]
-    slopes = np.diff(np.take_along_axis(logs[present], around, 1)) / np.diff(x)
+    slopes = (rises := np.diff(np.take_along_axis(logs[present], around, 1))) / np.diff(x)
     share = slopes[:, 0] / np.maximum(slopes[:, 0] - slopes[:, 1], 1e-300)
-    return (x[:, 0] + x[:, 1] + share * (x[:, 2] - x[:, 0])) / 2
+    places = (x[:, 0] + x[:, 1] + share * (x[:, 2] - x[:, 0])) / 2
+    # A parabola misplaces a peak that is narrower than the grid, but its pole shows where it is.
+    rows = np.flatnonzero(present)
+    for i in np.flatnonzero(rises[:, 0] - rises[:, 1] > _RISE):
+        centres, widths = resonances(rows[i])
+        inside = (x[i, 0] < centres) & (centres < x[i, 2]) & (widths < x[i, 2] - x[i, 0])
+        if inside.any():
+            places[i] = centres[inside][widths[inside].argmin()]
+    return places

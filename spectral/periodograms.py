@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _OPTIONS = {"plain": "", "welch": "segment", "multitaper": "bandwidth", "lomb-scargle": "freq"}
 _MOST_PAIRS = 2_000_000_000  # of a time and a frequency that the caller chose
 _USUAL_COUNT, _MOST_COUNT = 200_000, 1_000_000  # of frequencies, for a series that is not longer
+_SMOOTH = 4000  # values for each unit of bandwidth, at which tapers have settled to seven digits
 _SPREAD = 10  # cells on each side of a time
 _AT_ONCE = 2048  # times
 
@@ -114,7 +115,14 @@ def _windows(n: int, method: str, segment: int | None, bandwidth: float | None) 
     width = min(4.0, n / 4) if bandwidth is None else check_positive(bandwidth, "bandwidth")
     if not 1 <= width < min(n / 2, 101):
         raise ValueError(f"bandwidth must be from 1 to {min(n / 2, 100):g}, got {width:g}")
-    return windows.dpss(n, width, int(2 * width) - 1)
+    size = min(n, round(_SMOOTH * width))
+    tapers = windows.dpss(size, width, int(2 * width) - 1)
+    if size == n:
+        return tapers
+    from scipy.interpolate import CubicSpline
+
+    # Longer tapers sample the same curves, and scipy takes seconds for a million points.
+    return CubicSpline((np.arange(size) + 0.5) / size, tapers, axis=1)((np.arange(n) + 0.5) / n)
 
 
 def _plain(y: Array) -> tuple[Array, Array]:
@@ -166,7 +174,7 @@ def lomb_scargle(t: Array, y: Array, highest: float) -> tuple[Array, Array]:
     """
     n = len(t)
     cycles = highest * t[-1] * n / (n - 1)
-    count = math.ceil(min(4 * cycles, max(cycles, _USUAL_COUNT), max(2 * n, _MOST_COUNT)))
+    count = math.ceil(min(4 * cycles, max(cycles, _USUAL_COUNT), max(2 * n, _MOST_COUNT))) or 1
     turns = t * (highest / count)
     sums, window = _sums(turns, y, count), _sums(2 * turns, np.ones(n), count)
     # This shift of phase makes the cosine and the sine orthogonal over the times.

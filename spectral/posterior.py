@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from ..core.problem import Array
 from ..inference.gp import GP
 from ..inference.marginals import mix
 from ..inference.prediction import Prediction
-from ..inputs import TimeUnit, check_count, check_level
+from ..inputs import TimeUnit, check_count, check_level, read_rng
 from ..inputs.checks import refuse
 from ..kernels import Kernel
 from .arma.draws import ArmaDraws
@@ -184,7 +184,7 @@ class SpectralPosterior:
         (cycles, factor, shape), count = self._read(freq, convention), len(self._members)
         rows: Any = slice(None)
         if size is not None:
-            rows = np.random.default_rng(rng).choice(count, size, check_count(size, "size") > count)
+            rows = read_rng(rng).choice(count, size, check_count(size, "size") > count)
         curves = np.hstack([curves[rows] for curves in self._curves(cycles)])
         return factor * curves.reshape(len(curves), *shape)
 
@@ -193,6 +193,11 @@ class SpectralPosterior:
         cycles = edges * self.step
         below = [draws.distribution(row, cycles) for draws, row in self._some(count)]
         return np.diff(below) * self._series.sd**2
+
+    def _resonances(self, member: int) -> tuple[Array, Array]:
+        draws, row = self._members[member]
+        centres, widths = draws.resonances(row)
+        return centres / self.step, widths / self.step
 
     def band_power(self, low: float, high: float, level: float = 0.95) -> Estimate:
         """The variance between two frequencies, with its interval."""
@@ -217,7 +222,8 @@ class SpectralPosterior:
     def peaks(self, level: float = 0.95) -> Peaks:
         """The peaks that most draws have, strongest first, with intervals for their periods."""
         freq, folded = np.append(0.0, self.freq), self._series.on_grid and self._highest > 0.4999
-        return find_peaks(freq, self.draws(freq), self._powers, check_level(level), folded)
+        curves, resonances = self.draws(freq), cache(self._resonances)
+        return find_peaks(freq, curves, self._powers, resonances, check_level(level), folded)
 
     def forecast(self, horizon: int | TimeUnit) -> Prediction:
         """Predict the next observations. The mixture over draws carries the spectrum's doubt.

@@ -19,6 +19,7 @@ from ..inputs import check_positive
 from ..kernels import Kernel
 from ..model.parameters import require_values
 from ..model.statespace import Block
+from ..realization.minimal import rescaled
 from ..realization.realization import Realization
 from .quadrature import cumulative
 from .resolvent import add_density
@@ -115,9 +116,8 @@ def read_model(model: Any, step: float | None) -> list[System]:
 
 def _systems(model: Any, step: float | None) -> list[System]:
     if isinstance(model, Realization):
-        sd = np.sqrt(np.diag(model.P))[:, None]
-        F, Q, P = model.F / sd * sd.T, model.Q / sd / sd.T, model.P / sd / sd.T
-        return [System(F, model.H * sd.T, Q, P, step or 1.0)]
+        even = rescaled(model, np.ones(len(model.H)), np.diag(model.P) ** -0.5)
+        return [System(even.F, even.H, even.Q, even.P, step or 1.0)]
     if not isinstance(model, Kernel):
         hint = ": pass its kernel" if hasattr(model, "kernel") else ""
         raise TypeError(

@@ -78,6 +78,7 @@ class ArmaDraws(Draws):
 
     def resonances(self, row: int) -> tuple[Array, Array]:
         poles = np.roots(np.trim_zeros(self.polynomials[0][row], "b"))
+        poles = poles[poles.imag >= 0]
         return np.abs(np.angle(poles)) / math.tau, np.abs(np.log(np.abs(poles))) / math.tau
 
 

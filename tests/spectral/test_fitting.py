@@ -100,6 +100,14 @@ def test_weak_tones_are_found_among_the_aliases_of_a_strong_one():
     assert posterior.ess > 100
 
 
+def test_a_tone_in_little_noise_keeps_its_power_and_its_exact_period():
+    rng = np.random.default_rng(9)
+    t = rng.uniform(0, 100, 80)
+    (peak,) = spectral.fit(t, np.sin(t) + rng.normal(0, 1e-3, 80), yerr=1e-3).peaks(0.99)
+    assert 6.28 < peak.low < 2 * np.pi < peak.high < 6.29
+    assert 0.25 < peak.power < 1.0
+
+
 def test_chains_run_on_where_a_notch_comes_and_goes():
     posterior = spectral.fit(simulate(rational([1.2, -0.8], [-0.5, 0.9]), 512, 5012))
     assert posterior.ess > 100

@@ -52,12 +52,12 @@ def test_a_long_uneven_series_loses_no_line_between_frequencies():
     assert found.freq[found.density.argmax()] == pytest.approx(0.31234, abs=2e-5)
 
 
-def test_multitaper_is_the_mean_of_scipys_tapered_periodograms():
-    tapers = signal.windows.dpss(2000, 4, 7)
-    each = [signal.periodogram(Y - Y.mean(), window=own, detrend=False)[1] for own in tapers]
-    assert_allclose(
-        spectral.periodogram(Y, method="multitaper").density[1:-1], np.mean(each, 0)[1:-1]
-    )
+@pytest.mark.parametrize("n", [2000, 50_000])
+def test_multitaper_is_the_mean_of_scipys_tapered_periodograms(n):
+    y, tapers = np.random.default_rng(0).standard_normal(n).cumsum(), signal.windows.dpss(n, 4, 7)
+    each = [signal.periodogram(y - y.mean(), window=own, detrend=False)[1] for own in tapers]
+    found = spectral.periodogram(y, method="multitaper").density
+    assert_allclose(found[1:-1], np.mean(each, 0)[1:-1], rtol=1e-5)
 
 
 def test_uneven_times_show_a_line_beyond_their_mean_nyquist_frequency():

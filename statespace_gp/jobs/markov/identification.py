@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...core.problem import Array
-from ...inputs import check_choice, check_count
+from ...inputs import check_choice, check_count, read_rng
 from ...realization.akaike import LONGEST, akaike
 from ...realization.cva import cva
 from ...realization.kernel import standard_block
@@ -61,7 +61,7 @@ def identify(
     array([0.8+0.j])
     """
     check_choice(method, "method", _METHODS)
-    order, record, rng = read_order(order), read_record(y), np.random.default_rng(rng)
+    order, record, rng = read_order(order), read_record(y), read_rng(rng)
     lags = None if lags is None else check_count(lags, "lags")
     n, d = record.values.shape
     mean, sd, counts = _describe(record)

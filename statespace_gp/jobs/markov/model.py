@@ -10,7 +10,7 @@ import numpy as np
 
 from ...core.problem import Array, Model
 from ...inference.prediction import Prediction
-from ...inputs import Labels, TimeUnit, check_count, read_times
+from ...inputs import Labels, TimeUnit, check_count, read_rng, read_times
 from ...inputs.grids import MAX_HORIZON
 from ...kernels import Kernel
 from ...realization.kernel import Realized, standard_block
@@ -168,7 +168,7 @@ class MarkovModel(Realization):
             raise ValueError(
                 f"n times size must be at most {10 * MAX_HORIZON:,}, got {n * count:,}"
             )
-        paths = outputs.draw(self._lowered, n, count, np.random.default_rng(rng))
+        paths = outputs.draw(self._lowered, n, count, read_rng(rng))
         paths = self.mean + self.sd * paths
         paths = paths[..., 0] if len(self.H) == 1 else paths
         return paths[0] if size is None else paths
