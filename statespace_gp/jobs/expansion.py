@@ -25,6 +25,7 @@ from ..solvers.timeline import make_timeline
 _MOST_ENTRIES = 200_000_000  # of a matrix of functions or covariances
 _MOST_PRODUCTS = 4000  # that the eigensolver may ask for
 _FEW = 200  # times, for which the whole matrix is quicker
+_MOST_DENSE, _WELL_POSED = 2000, 1e-6  # terms, and least share of the variance, for Cholesky
 _NEGLIGIBLE = 1e-10  # a dispersion, relative to the largest, that rounding would spoil
 
 
@@ -158,6 +159,22 @@ class Pugachev(CanonicalExpansion):
         return GP(_FromRest(self._kernel, min(t[0], first)), self._noise).condition(t, y)
 
     def _functions(self, t: Array) -> Array:
+        from scipy.linalg import solve_triangular
+
+        if len(own := self._grid.t[self._rows]) > _MOST_DENSE:
+            return self._by_smoothing(t)
+        both = np.append(own, t)
+        covariance = _Covariance(self._kernel, own, both) @ np.eye(len(own))
+        covariance[both[:, None] == own] += self._noise**2
+        if self.dispersions.min() < _WELL_POSED * covariance.diagonal().max():
+            return self._by_smoothing(t)
+        root = np.linalg.cholesky(covariance[: len(own)])
+        out = solve_triangular(root, covariance[len(own) :].T, lower=True).T / root.diagonal()
+        out[np.isin(t, own)[:, None] & (t[:, None] < own)] = 0.0  # and not merely rounding
+        return out
+
+    def _by_smoothing(self, t: Array) -> Array:
+        """Slower, but it keeps its digits where the earlier values nearly fix the next."""
         out = np.empty((len(t), len(self.dispersions)))
         known = np.zeros(len(t), bool)
         for v, time in enumerate(self._grid.t[self._rows]):

@@ -21,9 +21,11 @@ def dense(kernel, s, t):
     return kernel.matrix(s[:, None], t)
 
 
+@pytest.mark.parametrize("most_dense", [0, 100])
 @pytest.mark.parametrize("noise", [0.0, 0.3])
 @pytest.mark.parametrize("kernel", KERNELS, ids=repr)
-def test_pugachevs_expansion_is_the_dense_ldl_factorisation(kernel, noise):
+def test_pugachevs_expansion_is_the_dense_ldl_factorisation(kernel, noise, most_dense, monkeypatch):
+    monkeypatch.setattr("statespace_gp.jobs.expansion._MOST_DENSE", most_dense)
     t, new, y = T[::10], np.array([25.0, 0.1, 7.7]), np.sin(T[::10])
     root = np.linalg.cholesky(dense(kernel, t, t) + noise**2 * np.eye(len(t)))
     L, D = root / root.diagonal(), root.diagonal() ** 2
