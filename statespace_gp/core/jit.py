@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from numba import njit
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.types import unliteral
 
 from .pipeline import EntryCompiler, InternalCompiler
@@ -36,6 +38,14 @@ def _internal(function: Function, **options: bool) -> Function:
     return compiled  # type: ignore[no-any-return]
 
 
+class _Cache(FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first import all that it needs to compile: a tenth of a second."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def entry(function: Function, counting: bool = True) -> Any:
     """Compile a function that Python calls. It is cached on disk and releases the GIL."""
     function.__qualname__ += f"_{_VERSION}"
@@ -43,7 +53,7 @@ def entry(function: Function, counting: bool = True) -> Any:
         pipeline_class=EntryCompiler, nogil=True, forceinline=False, _nrt=counting, **_OPTIONS
     )(function)
     with suppress(RuntimeError):  # no writable cache folder
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return compiled
 
 

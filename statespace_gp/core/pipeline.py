@@ -7,6 +7,8 @@ from llvmlite import ir
 from llvmlite.binding import FunctionPassManager, ModulePassManager
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.typed_passes import NopythonRewrites
+from numba.core.untyped_passes import InlineClosureLikes
 
 
 def _keep_loops_plain(module: ir.Module) -> None:
@@ -65,6 +67,12 @@ class _Unfinished(JITCodeLibrary):
     def _finalize_final_module(self) -> None:
         self._finalized = True
 
+    def _get_module_for_linking(self) -> Any:
+        """Numba would keep a second copy, to change the linkage in."""
+        for name in self._own:
+            self._final_module.get_function(name).linkage = "linkonce_odr"
+        return self._final_module
+
 
 class _Finished(JITCodeLibrary):
     """The machine code of an entry, and of all that it calls."""
@@ -90,7 +98,12 @@ class InternalCompiler(Compiler):
     def define_pipelines(self) -> Any:
         state = self.state
         state.library = _Unfinished(state.targetctx.codegen(), state.flags.forceinline)
-        return super().define_pipelines()
+        (pipeline,) = super().define_pipelines()
+        if not state.flags.nrt:  # these serve only code that makes arrays or lists
+            idle = InlineClosureLikes, NopythonRewrites
+            pipeline.passes = [step for step in pipeline.passes if step[0] not in idle]
+            pipeline.finalize()
+        return [pipeline]
 
 
 class EntryCompiler(Compiler):
