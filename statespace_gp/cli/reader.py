@@ -23,6 +23,11 @@ MOST_CELLS = 30_000_000
 MOST_COLUMNS = 1000
 
 _BESIDE_DECIMALS = re.compile(r'[^"]*?\d *([;\t|]) *[-+]?[\d.]+,\d[^"]*')  # as in 0,5;1,25
+# Two numbers with only blanks between them. One has a point, and they are not as in 1 234.5.
+_BESIDE_BLANKS = re.compile(
+    r"(?<!\S)(?![-+]?\d{1,3} \d{3}\b)[-+]?(\d*\.\d+ +[-+]?[\d.]+|\d+ +[-+]?\d*\.\d+)(?!\S)",
+    re.ASCII,
+)
 _WORD = r'[^\s"]+'  # a no-break space stays inside, where it marks thousands
 _WHOLE_LINES = {"sep": "\x1f", "quotechar": "", "escapechar": ""}
 _SETTINGS: dict[str, Any] = {
@@ -57,6 +62,9 @@ def read_sheet(path: str, separator: str | None, encoding: str) -> Sheet:
         raise ValueError("the file is empty")
     _check_size(rows := text.count("\n"), 1)
     late = _late_lines(text)
+    if all(_BESIDE_BLANKS.search(line.replace("\xa0", " ")) and " " not in line for line in late):
+        text = text.replace("\xa0", " ")  # as in a table copied from a web page
+        late = _late_lines(text)
     separator = separator or _missed_separator(late)
     aligned = separator == " "
     dialect = _WHOLE_LINES if aligned else {"sep": separator, "quotechar": '"', "escapechar": '"'}
@@ -128,7 +136,10 @@ def _missed_separator(lines: list[str]) -> str | None:
     found = [match[1] for line in lines if (match := _BESIDE_DECIMALS.fullmatch(line))]
     if 3 * len(found) > len(lines):
         return found[-1]
-    unsplit = [line for line in lines if not re.search("[,;\t|]", line)]
+    plain = [line for line in lines if not re.search("[,;|]", line)]
+    if 3 * len([*filter(_BESIDE_BLANKS.search, plain)]) > len(lines):  # whatever tabs there are
+        return " "
+    unsplit = [line for line in plain if "\t" not in line]
     return " " if 2 * len(unsplit) > len(lines) and _usual_words(lines) > 1 else None
 
 

@@ -177,3 +177,14 @@ def test_size_is_limited(save, read, monkeypatch):
     monkeypatch.setattr(reader, "MOST_CELLS", 20)
     with pytest.raises(ValueError, match="13 rows of 2 cells"):
         read(CLEAN)
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [["{} {}\t{}"], ["{}\t  {}   {}"], ["{}\t{} {}", "{} {} {}"], ["{}\xa0{}\xa0{}"]],
+    ids=["blank then tab", "padded", "row by row", "no-break spaces"],
+)
+def test_blanks_and_tabs_may_be_mixed(read, forms):
+    rows = [("t", "y", "err"), *((k, 1200 + value, 0.5) for k, value in enumerate(VALUES))]
+    text = "".join(forms[k % len(forms)].format(*row) + "\n" for k, row in enumerate(rows))
+    assert_frame_equal(read(text), read("".join("{},{},{}\n".format(*row) for row in rows)))
