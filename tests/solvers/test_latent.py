@@ -84,6 +84,16 @@ def test_class_probabilities_are_close_to_quadrature():
     assert posterior.log_likelihood == pytest.approx(evidence, abs=0.02)
 
 
+def test_many_classes_get_one_answer_however_they_are_coupled(monkeypatch):
+    t, y = np.arange(40.0), np.arange(40) // 2 % 10
+    gp = sg.GP(K.Matern32(1.5, 2.0), likelihood=L.Categorical())
+    by_matrices = gp.condition(t, y)
+    monkeypatch.setattr("statespace_gp.solvers.latent.solver._FEW_CLASSES", 10)
+    by_states = gp.condition(t, y)
+    assert by_matrices.log_likelihood == pytest.approx(by_states.log_likelihood, abs=1e-6)
+    assert by_matrices.forecast(2).mean == pytest.approx(by_states.forecast(2).mean, abs=1e-5)
+
+
 def test_two_classes_are_bernoulli_labels():
     t, y = simulated(MODELS["labels"])
     kernel, X = K.Matern32(2.0, 3.0), np.cos(t)

@@ -23,6 +23,7 @@ from .pseudo import DenseSmoother, KalmanSmoother, Smoother, latent_processes, o
 from .separation import check_separation
 
 _DIFFERENCE = 1e-5
+_FEW_CLASSES = 8
 _FOR_A_VALUE = 5e-5  # a tolerance: the evidence is stationary, so its error is of second order
 
 
@@ -55,7 +56,7 @@ class Latent(Solver):
         errors = 0.0 if data.variance is None else data.variance
         self.scale = likelihood.scale(len(data.y), self.points.design, errors)
         self.guess = np.array(likelihood.guess(data.y, self.scale))
-        self.classes = likelihood.classes
+        self.classes, self.kernel = likelihood.classes, kernel
         self.inner = self.kind(replace(data, y=self.guess[0], variance=None), kernel)
         self.points = self.inner.points
         diffuse = len(data.y) and (self.order or data.schema.columns)
@@ -70,6 +71,9 @@ class Latent(Solver):
         if self.classes is None:
             return self.smoothers[0](self.inner, family)
         lost = self.data.y[:, None] != np.arange(len(self.classes))
+        n, count = lost.shape
+        if count > _FEW_CLASSES and n < 10 * count:  # then count n^3 costs less than n count^3
+            return DenseContests(Dense(self.inner.data, self.kernel), family, lost)
         return self.smoothers[1](self.inner, family, lost)
 
     def pose(self, process: Process, smoother: Smoother) -> Propagation:
