@@ -19,8 +19,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.problem import UNUSED, Array, Model, make_series, split
-from ..core.run import LANES, run
+from ..core.passes import solve
+from ..core.problem import Array, Model, make_series, split
 from ..inference.gp import GP
 from ..kernels import SHO, Block, Sum
 from ..model.statespace import assemble
@@ -186,12 +186,10 @@ class Target:
         if (prior := self.log_prior(u, laws)) == -math.inf:
             return Height(prior)
         model = _assemble(_terms(u, laws, self.highest), math.exp(u[0]))
-        d = len(model.start)
-        final = np.empty((d + 2, d + 2))
-        deviance = run(model, self.series, LANES, UNUSED, UNUSED, UNUSED, final)[0]
+        deviance, *_, root = solve(model, self.series, final=True)
         if not math.isfinite(deviance):
             return Height(-math.inf)
-        return Height(prior - 0.5 * deviance, final[d, d + 1] / final[d, d], 1 / final[d, d])
+        return Height(prior - 0.5 * deviance, root[0, 1] / root[0, 0], 1 / root[0, 0])
 
     def doubts(self, term: Array, law: int) -> Array:
         """Rough posterior variances of a term, from how many independent stretches it has."""

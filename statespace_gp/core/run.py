@@ -1,4 +1,4 @@
-"""The core's front door: tries the fastest method first, and keeps the first accurate result."""
+"""Tries the fastest method first, and keeps the first accurate result."""
 
 import math
 
@@ -85,30 +85,8 @@ def run(
 ) -> tuple[float, int, int]:
     """Filter a series, and then differentiate or smooth if there is an array to fill.
 
-    Parameters
-    ----------
-    method
-        The first one to try. A model with modes gets no other: its blocks unsplit are as fast.
-    gradient : shaped like `model.values`, or empty
-        Receives the gradient of the log-likelihood.
-    readouts : (r, states), or empty
-        Linear functions of the state, to be smoothed.
-    estimates : (n, r * (columns + 1)), or empty
-        Receives each readout's mean in each column, and then its variance. With a gradient
-        instead, it is (n, columns + 4) and receives -v and 1 / s at each point, and then the
-        gradients for the point's value, its noise variance and the first entry of its Q.
-    final : (states + columns, states + columns), or empty
-        Receives [S M; . R] after the last point, where S S' = P and R'R = G.
-
-    Returns
-    -------
-    deviance
-        Minus twice the log-likelihood, less n log(2 pi). It is infinite if the data leave a
-        diffuse coefficient undetermined, and NaN if the model cannot be evaluated.
-    method
-        The one that was accurate.
-    singular
-        The first point that has no variance, or -1.
+    See `passes.Solution` for the arrays, and for the deviance, method and point that it returns.
+    A model with modes gets only the first method: its blocks unsplit are as fast as the others.
     """
     n, d, pool = series.values.shape[0], model.start.shape[0], make_pool()
     outputs = view(gradient), view(readouts), view(estimates), view(final)

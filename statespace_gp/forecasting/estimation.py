@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.problem import UNUSED, Array, Model, Series
-from ..core.run import LANES, run
+from ..core.passes import solve
+from ..core.problem import Array, Model, Series
+from ..core.run import LANES
 from .structure import Structure
 
 _MOST_STEPS = 60
@@ -49,9 +50,8 @@ class Residuals(NamedTuple):
 
 def log_density(problem: Problem, x: Array) -> tuple[float, Array]:
     """The log posterior, up to a constant, and its gradient."""
-    structure, model = problem.structure, problem.model(x)
-    slope = np.empty(model.values.shape)
-    deviance = run(model, problem.series, LANES, slope, UNUSED, UNUSED, UNUSED)[0]
+    structure, found = problem.structure, solve(problem.model(x), problem.series, gradient=True)
+    deviance, slope = found.deviance, found.gradient
     offset = structure.centre - x
     pull = structure.precision @ offset
     gradient = 2 * np.exp(2 * x) * (structure.shares @ slope.take(structure.entries)) + pull
@@ -100,25 +100,22 @@ def for_spread(structure: Structure, mode: Mode) -> Array:
 
 def residuals(problem: Problem, x: Array) -> Residuals:
     """The likelihood's slopes for a point's value and noise give its leave-one-out residual."""
-    model, out = problem.model(x), np.empty((len(problem.series.values), 5))
-    run(model, problem.series, LANES, np.empty(model.values.shape), UNUSED, out, UNUSED)
-    innovation, sharpness, for_value, for_noise, _ = out.T
+    found = solve(problem.model(x), problem.series, pointwise=True)
+    errors, sharpness, for_value, for_noise, _ = found.pointwise
     precision = np.maximum(for_value**2 - 2 * for_noise, 1e-300)
-    return Residuals(innovation**2 * sharpness, for_value**2 / precision, precision)
+    return Residuals(errors[:, 0] ** 2 * sharpness, for_value**2 / precision, precision)
 
 
 def smooth(problem: Problem, x: Array, readouts: Array, method: int = LANES) -> tuple[Array, Array]:
     """The mean and variance of each readout at every point: two arrays (readouts, points)."""
-    estimates = np.empty((len(problem.series.values), 2 * len(readouts)))
-    run(problem.model(x), problem.series, method, UNUSED, readouts, estimates, UNUSED)
+    estimates = solve(problem.model(x), problem.series, method, readouts=readouts).estimates
     return estimates.T[::2], np.maximum(estimates.T[1::2], 0.0)
 
 
 def extrapolate(problem: Problem, future: Series, x: Array) -> tuple[Array, Array]:
     """The signal's mean and variance at later points, from one pass of the filter."""
-    final = np.zeros((len(problem.structure.model.start) + 1,) * 2)
-    method = run(problem.model(x), problem.series, LANES, UNUSED, UNUSED, UNUSED, final)[1]
+    past = solve(problem.model(x), problem.series, final=True)
     signal = np.sum([*problem.structure.readouts.values()], axis=0, keepdims=True)
-    later = problem._replace(series=future._replace(earlier=final))
-    mean, variance = smooth(later, x, signal, method)
+    later = problem._replace(series=future._replace(earlier=past.final))
+    mean, variance = smooth(later, x, signal, past.method)
     return mean[0], variance[0]

@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.problem import UNUSED, Array, make_series
-from ..core.run import LANES, run
+from ..core.passes import Solution, solve
+from ..core.problem import Array, make_series
 from ..inference.gp import GP
 from ..inference.posterior import Posterior
 from ..inputs import Data, TimeUnit, check_choice, check_positive, read_data
@@ -159,25 +159,24 @@ class _Profile:
     def _shares(ratio: float) -> tuple[float, float]:
         return 1 / (1 + ratio), 1.0 if ratio == math.inf else ratio / (1 + ratio)
 
-    def _run(self, ratio: float, points: Array) -> tuple[float, float]:
-        """The log determinant at unit scale, and the scale that maximises the likelihood."""
+    def _run(self, ratio: float, pointwise: bool = False) -> tuple[float, float, Solution]:
+        """The log determinant at unit scale, the most likely scale, and the last pass."""
         signal, noise = self._shares(ratio)
-        free, final = self.n - self.order, np.empty((2 * self.order + 1,) * 2)
+        free = self.n - self.order
         for _ in range(8):
             scale = self.scale
             model = assemble(Trend(self.order, math.sqrt(scale * signal)).blocks(), step=1.0)
             series = self.series._replace(variance=scale * noise * self.variance)
-            gradient = np.empty(model.values.shape) if points.size else UNUSED
-            deviance = run(model, series, LANES, gradient, UNUSED, points, final)[0]
-            if not math.isfinite(deviance):
+            found = solve(model, series, final=True, pointwise=pointwise)
+            if not math.isfinite(found.deviance):
                 raise ValueError("t and w span too many orders of magnitude for double precision")
-            squares = final.item(-1) ** 2
+            squares = found.root.item(-1) ** 2
             best = max(scale * squares / free, _LEAST_SCALE)
             # The determinant and the squares are summed, so neither may swamp the other.
             if 1e-2 < best / scale < 1e3:
                 break
             self.scale = best
-        return deviance - squares - free * math.log(scale), best
+        return found.deviance - squares - free * math.log(scale), best, found
 
     def _residuals(self, ratio: float) -> tuple[float, float]:
         """RSS / noise^2 and (n - edf) / noise, for the noise's share. Both survive ratio = 0.
@@ -185,14 +184,13 @@ class _Profile:
         With P the precision of y, the gradients for each point are -(P y)_i for its value, and
         ((P y)_i^2 - P_ii) / 2 for its variance.
         """
-        points = np.empty((self.n, self.order + 5))
-        self._run(ratio, points)
-        squares = float((points[:, -3] ** 2 * self.variance).sum())
-        trace = squares - 2 * float((points[:, -2] * self.variance).sum())
+        points = self._run(ratio, pointwise=True)[2].pointwise
+        squares = float((points.for_value**2 * self.variance).sum())
+        trace = squares - 2 * float((points.for_noise * self.variance).sum())
         return max(squares * self.scale**2, _LEAST_SCALE * trace * self.scale), trace * self.scale
 
     def reml(self, log_ratio: float) -> float:
-        log_determinant, scale = self._run(math.exp(log_ratio), UNUSED)
+        log_determinant, scale, _ = self._run(math.exp(log_ratio))
         return log_determinant + (self.n - self.order) * math.log(scale)
 
     def gcv(self, log_ratio: float) -> float:

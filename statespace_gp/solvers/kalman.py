@@ -3,11 +3,13 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
+from ..core.passes import Solution, solve
 from ..core.problem import UNUSED, Array, Model, Series, make_series, split
-from ..core.run import LANES, SQUARE_ROOT, run
+from ..core.run import LANES, SQUARE_ROOT
 from ..core.sampler import normals, simulate
 from ..inputs import Data
 from ..inputs.grids import is_sorted
@@ -52,6 +54,12 @@ def integrate_out(estimates: Array, root: Array, diffuse: int) -> tuple[Array, A
     return mean, variance + np.einsum("...i,...i", effects, effects).reshape(variance.shape)
 
 
+def rescale(estimates: Array, scale: Any) -> None:
+    """Multiply each point's signals by its scale."""
+    powers = np.append(np.ones(estimates.shape[-1] - 1), 2)
+    estimates *= np.reshape(scale, (-1, *[1] * (estimates.ndim - 1))) ** powers
+
+
 def _simulate(
     model: Model, series: Series, readouts: Array, count: int, rng: np.random.Generator
 ) -> Array:
@@ -75,28 +83,24 @@ class Kalman(Solver):
         lowering = Lowering(self, self.kernel, None, self.earlier)
         return lowering, lowering.series(UNUSED)
 
-    def _run(
-        self,
-        lowering: Lowering,
-        model: Model,
-        series: Series,
-        outputs: tuple[Array, Array, Array, Array] = (UNUSED, UNUSED, UNUSED, UNUSED),
-    ) -> tuple[float, int]:
-        """Give the log-likelihood and the method used, or say why there is none."""
+    def solve(self, lowering: Lowering, model: Model, series: Series, **wanted: Any) -> Solution:
+        """Call the core, and say why if it finds no likelihood."""
         # A few points may not show the core how many digits the earlier ones needed.
         delicate = self.earlier and self.earlier.delicate and len(self.data.t) < _TELLING
-        deviance, method, singular = run(
-            model, series, SQUARE_ROOT if delicate else LANES, *outputs
-        )
-        if math.isfinite(deviance):
-            return -0.5 * (deviance + len(self.data.t) * LOG_TAU), method
-        if singular >= 0:
+        found = solve(model, series, SQUARE_ROOT if delicate else LANES, **wanted)
+        if math.isfinite(found.deviance):
+            return found
+        if found.singular >= 0:
             rows = np.arange(len(series.values))[lowering.timeline.observed]
-            raise self.singular(int(np.searchsorted(rows, singular)))
+            raise self.singular(int(np.searchsorted(rows, found.singular)))
         require_covariances(model)
-        if deviance == math.inf and len(np.unique(self.data.t)) < self.order:
+        if found.deviance == math.inf and len(np.unique(self.data.t)) < self.order:
             raise self.undetermined()
         raise ValueError(_TOO_EXTREME)
+
+    def value(self, found: Solution) -> float:
+        """The log-likelihood of the data."""
+        return -0.5 * (found.deviance + len(self.data.t) * LOG_TAU)
 
     def _weighted(self, process: Process) -> tuple[Lowering, Series]:
         lowering, series = self._prepare()
@@ -113,8 +117,8 @@ class Kalman(Solver):
         lowering, series = self._weighted(process)
         if modal := lowering.split(process):
             with suppress(ValueError):
-                return self._run(lowering, lowering.model(modal), series)[0]
-        return self._run(lowering, lowering.model(process), series)[0]
+                return self.value(self.solve(lowering, lowering.model(modal), series))
+        return self.value(self.solve(lowering, lowering.model(process), series))
 
     def evaluator(self, family: Family) -> Evaluator:
         return Replay(*self._prepare(), family)
@@ -124,8 +128,8 @@ class Kalman(Solver):
         if sum(part.diffuse > 0 for part in process.parts) > 1 and not lowering.weighted:
             lowering = Lowering(self, self.kernel, self.points.take(slice(0)), self.earlier)
             series = lowering.series(UNUSED)  # from the data's start, where the trends are split
-        final = np.zeros((sum(model.start.shape),) * 2)
-        value, method = self._run(lowering, model, series, (UNUSED, UNUSED, UNUSED, final))
+        found = self.solve(lowering, model, series, final=True)
+        value, final, delicate = self.value(found), found.final, found.method >= SQUARE_ROOT
         if lowering.exposures:
             final = lowering.exposures.reduced_state(process.kernel, final)
         time = -math.inf if len(self.data.t) else math.inf
@@ -134,9 +138,7 @@ class Kalman(Solver):
             *diffuse, last = np.abs(np.diagonal(self.earlier.final)[-columns:])
             value += self.earlier.log_likelihood + np.log(diffuse).sum() + 0.5 * last**2
         time = max([time, *self.data.t[-1:].tolist()])
-        return State(
-            float(value), float(time), lowering.shift(process), final, method >= SQUARE_ROOT
-        )
+        return State(float(value), float(time), lowering.shift(process), final, delicate)
 
     def root(self, process: Process) -> Array:
         final, design = self.state(process).final, self.points.design
@@ -163,23 +165,20 @@ class Kalman(Solver):
         derivative: int = 0,
     ) -> tuple[Array, Array]:
         """Means (points, signals, targets) and variances (points, signals)."""
-        (d, columns), design = model.start.shape, lowering.wanted.design  # type: ignore[union-attr]
+        columns, design = model.start.shape[1], lowering.wanted.design  # type: ignore[union-attr]
         diffuse = columns - series.targets
         readouts = lowering.readouts(process, model, signals, derivative)
-        estimates = np.empty((len(series.values), len(signals) * (columns + 1)))
-        final = np.zeros((d + columns, d + columns)) if diffuse else UNUSED
-        self._run(lowering, model, series, (UNUSED, readouts, estimates, final))
+        *_, estimates, _, root = self.solve(lowering, model, series, readouts=readouts)
         estimates = estimates.take(lowering.wanted_rows, 0).reshape(-1, len(signals), columns + 1)
         if self.order and not derivative:
             owns = [process.owner in signal.parts for signal in signals]
             estimates[:, owns, diffuse:-1] += lowering.shift(process)
         if self.data.schema.groups:
-            scale = np.reshape(by_group(process.scale, design), (-1, 1, 1))
-            estimates *= scale ** np.append(np.ones(columns), 2)
+            rescale(estimates, by_group(process.scale, design))
         for i, (_, regressors) in enumerate(signals):
             if len(regressors):
                 estimates[:, i, self.order + np.array(regressors)] -= design.X[:, regressors]  # type: ignore[index]
-        return integrate_out(estimates, final[d:, d:], diffuse)
+        return integrate_out(estimates, root, diffuse)
 
     def predict(
         self, process: Process, points: Points, signals: Sequence[Signal], derivative: int = 0
@@ -257,24 +256,21 @@ class Kalman(Solver):
         if lowering.weighted:
             series = series._replace(weights=np.insert(series.weights, 0, 1.0, axis=1))
 
-        def differentiate(series: Series, diffusion: float) -> tuple[Array, int]:
+        def differentiate(series: Series, diffusion: float) -> Solution:
             model = lowering.model(process, probe=[Block([[0.0]], [1.0], [[diffusion]], [[0.0]])])
-            found = np.empty((len(series.values), model.start.shape[1] + 4))
-            outputs = np.empty(model.values.shape), UNUSED, found, UNUSED
-            return found, self._run(lowering, model, series, outputs)[1]
+            return self.solve(lowering, model, series, pointwise=True)
 
-        found, method = differentiate(series, 0.0)
-        columns = found.shape[1] - 4
-        precision = found[rows, columns]
-        whitened = -found[rows, :columns] * np.sqrt(precision)[:, None]
-        if method >= SQUARE_ROOT:
+        found = differentiate(series, 0.0)
+        errors, precision, *slopes = (own[rows] for own in found.pointwise)
+        if found.method >= SQUARE_ROOT:
             # That form has no gradient for a variance that is exactly zero, so take the limit.
             # This trace of variance balances its own effect against rounding errors.
             trace = 2e-11 * np.cbrt(precision.max() / precision) / precision.max()
             variance = series.variance + lowering.timeline.spread(trace, 0.0)
             diffusion = trace.min() / (np.ptp(self.data.t) or 1.0)
-            found, _ = differentiate(series._replace(variance=variance), diffusion)
-        value, noise, step = found[rows, -3:].T
+            found = differentiate(series._replace(variance=variance), diffusion)
+            slopes = [own[rows] for own in found.pointwise[2:]]
+        (value, noise, step), whitened = slopes, -errors * np.sqrt(precision)[:, None]
         beyond = np.cumsum((-value * by_group(process.scale, self.points.design))[::-1])[::-1]
         information = value**2 - 2 * noise, beyond**2 - 2 * step
         return Surprises(whitened, 1 / precision, -value, information[0], beyond, information[1])

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.problem import UNUSED, Array, Model, Series, make_series, split
-from ..core.run import LANES, run
+from ..core.passes import Solution, solve
+from ..core.problem import Array, Model, Series, make_series, split
 from ..core.sampler import simulate
 from ..model.statespace import Block, assemble
 from .base import LOG_TAU
@@ -36,27 +36,21 @@ def unroll(values: Array) -> Series:
     return make_series(steps, np.ascontiguousarray(values).reshape(-1, 1), _EXACT, group=group)
 
 
-def _run(
-    model: Model,
-    values: Array,
-    readouts: Array = UNUSED,
-    estimates: Array = UNUSED,
-    final: Array = UNUSED,
-) -> float:
-    deviance, _, singular = run(model, unroll(values), LANES, UNUSED, readouts, estimates, final)
-    if singular >= 0:
-        row, output = divmod(singular, values.shape[1])
+def _solve(model: Model, values: Array, **wanted: Any) -> Solution:
+    found = solve(model, unroll(values), **wanted)
+    if found.singular >= 0:
+        row, output = divmod(found.singular, values.shape[1])
         raise ValueError(
             f"the covariance is singular: output {output} at step {row} is fixed by the values "
             "before it, as with pure tones. The model needs some white noise"
         )
-    if not math.isfinite(deviance):
+    if not math.isfinite(found.deviance):
         raise ValueError("y is too far from the model to be resolved in double precision")
-    return deviance
+    return found
 
 
 def log_density(model: Model, values: Array) -> float:
-    return -0.5 * (_run(model, values) + np.count_nonzero(values == values) * LOG_TAU)
+    return -0.5 * (_solve(model, values).deviance + np.count_nonzero(values == values) * LOG_TAU)
 
 
 def _loadings(model: Model) -> Array:
@@ -65,10 +59,8 @@ def _loadings(model: Model) -> Array:
 
 def smooth(model: Model, values: Array) -> tuple[Array, Array]:
     """The means and variances of the outputs without their noise."""
-    n, d = values.shape
-    estimates = np.empty((n * d, 2 * d))
-    _run(model, values, _loadings(model), estimates)
-    return estimates[::d, ::2].copy(), np.maximum(estimates[::d, 1::2], 0.0)
+    estimates = _solve(model, values, readouts=_loadings(model)).estimates[:: values.shape[1]]
+    return estimates[:, ::2].copy(), np.maximum(estimates[:, 1::2], 0.0)
 
 
 def smooth_means(block: Block, values: Array, noise: float = 0.0) -> Array:
@@ -77,20 +69,17 @@ def smooth_means(block: Block, values: Array, noise: float = 0.0) -> Array:
     Variances of zero, as at exact observations, send the core to its slow square-root form. An
     unobserved constant in each readout keeps them large, and leaves the means as they are.
     """
-    (n, d), m = values.shape, len(block.drift)
+    d, m = values.shape[1], len(block.drift)
     matrices, loading = np.zeros((3, m + 1, m + 1)), np.zeros((d, m + 1))
     matrices[:, :m, :m], matrices[2, m, m], loading[:, :m] = block.matrices(), 1.0, block.loading
     F, W, P = matrices
-    padded, estimates = Block(F, loading, W, P, spacing=block.spacing), np.empty((n * d, 2 * d))
-    _run(lower(padded, noise), values, loading + P[m], estimates)
-    return estimates[::d, ::2].copy()
+    padded = lower(Block(F, loading, W, P, spacing=block.spacing), noise)
+    return _solve(padded, values, readouts=loading + P[m]).estimates[::d, ::2].copy()
 
 
 def forecast(model: Model, values: Array, horizon: int) -> tuple[Array, Array]:
     """Filter the values, and then start afresh from the last state with nothing observed."""
-    m = len(model.start)
-    final = np.empty((m + 1, m + 1))
-    _run(model, values, final=final)
+    m, final = len(model.start), _solve(model, values, final=True).final
     onward = model._replace(start=final[:m, m:].copy(), values=model.values.copy())
     split(onward.values)[2][:] = final[:m, :m] @ final[:m, :m].T
     mean, variance = smooth(onward, np.full((horizon + 1, values.shape[1]), np.nan))

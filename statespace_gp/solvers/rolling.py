@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core.problem import UNUSED, Array, make_series
-from ..core.run import LANES, run
+from ..core.passes import solve
+from ..core.problem import UNUSED, Array, Series, make_series
+from ..core.run import LANES
 from .base import Process, Signal, Solver, by_group
-from .kalman import Kalman, integrate_out
+from .kalman import Kalman, integrate_out, rescale
 
 
 def roll(solver: Solver, process: Process, origins: list[int], horizon: int) -> tuple[Array, Array]:
@@ -27,30 +28,28 @@ def roll(solver: Solver, process: Process, origins: list[int], horizon: int) -> 
 
     lowering, model, series = solver.lower(process)
     steps, readouts = lowering.timeline.steps, lowering.readouts(process, model, [whole])
-    rows, (d, columns) = np.arange(len(steps))[lowering.timeline.observed], model.start.shape
+    rows = np.arange(len(steps))[lowering.timeline.observed]
     blank = np.full(series.values.shape, np.nan)
 
-    def walk(own: slice, values: Array, method: int, earlier: Array, *outputs: Array) -> int:
+    def piece(own: slice, values: Array, earlier: Array) -> Series:
         variance = series.variance[own] if len(series.variance) > 1 else series.variance
         described: Any = series.group[own], series.weights[own], earlier
-        part = make_series(steps[own], values[own], variance, 1, *described)
-        return run(model, part, method, UNUSED, *outputs)[1]
+        return make_series(steps[own], values[own], variance, 1, *described)
 
     final, done, method, found, roots = UNUSED, 0, LANES, [], []
     for span in spans:
         seen, ahead = rows[span.start - 1] + 1, rows[span]
-        earlier, final = final, np.zeros((d + columns, d + columns))
-        method = walk(slice(done, seen), series.values, method, earlier, UNUSED, UNUSED, final)
-        estimates, done = np.empty((ahead[-1] + 1 - seen, columns + 1)), seen
-        walk(slice(seen, ahead[-1] + 1), blank, method, final, readouts, estimates, UNUSED)
-        found.append(estimates[ahead - seen])
-        roots.append(final[d:, d:].copy())
+        past = solve(model, piece(slice(done, seen), series.values, final), method, final=True)
+        final, done, method = past.final, seen, past.method
+        future = piece(slice(seen, ahead[-1] + 1), blank, final)
+        found.append(solve(model, future, method, readouts=readouts).estimates[ahead - seen])
+        roots.append(past.root.copy())
     design = points.design.take(np.r_[tuple(spans)])
     estimates = np.concatenate(found)
     estimates[:, -2] += lowering.shift(process)
-    estimates *= np.reshape(by_group(process.scale, design), (-1, 1)) ** np.append([1] * columns, 2)
+    rescale(estimates, by_group(process.scale, design))
     if design.X is not None:
         estimates[:, solver.order : -2] -= design.X
     each = np.repeat(roots, [len(own) for own in found], axis=0)
-    mean, variance = integrate_out(estimates[:, None], each, columns - 1)
+    mean, variance = integrate_out(estimates[:, None], each, estimates.shape[1] - 2)
     return mean.ravel(), variance.ravel()

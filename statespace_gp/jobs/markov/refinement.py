@@ -8,8 +8,8 @@ import warnings
 
 import numpy as np
 
-from ...core.problem import UNUSED, Array, split
-from ...core.run import LANES, run
+from ...core.passes import solve
+from ...core.problem import Array, split
 from ...model.statespace import Block
 from ...realization.factors import full_root, lyapunov, radius, symmetric
 from ...realization.forms import Innovations
@@ -36,8 +36,8 @@ class Likelihood:
             return -math.inf, gradient
         P = lyapunov(F, Q)
         model = lower(Block.discrete(F, system[k:, :-1], Q, P), mean=system[k:, -1])
-        slopes = np.empty(model.values.shape)
-        deviance = run(model, self.series, LANES, slopes, UNUSED, UNUSED, UNUSED)[0]
+        found = solve(model, self.series, gradient=True)
+        deviance, slopes = found.deviance, found.gradient
         if not math.isfinite(deviance + slopes.sum()):
             return -math.inf, gradient
         by_F, _, by_P, by_loading, _, by_mean = split(slopes)

@@ -14,11 +14,10 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from ...core.problem import UNUSED, Array, Model, make_series, split
+from ...core.problem import Array, Model, make_series, split
 from ...likelihoods.base import Normal
 from ..base import LOG_TAU, Family, Process
 from ..dense import Dense, _whiten, check_memory
@@ -131,7 +130,7 @@ class KalmanContests(Contests):
         self.series = self.series._replace(weights=np.tile(weights.repeat(self.repeats, 0), copies))
 
     def _solve(self, z: Array, s: Array) -> tuple[float, Array]:
-        series, rows, (d, columns) = self.series, self.rows, self.model.start.shape
+        series, rows = self.series, self.rows
         spread = 1 / np.einsum("ik->i", 1 / s)[:, None]  # of c, given f
         shares = spread / s
         centre = np.einsum("ik,ik->i", shares, z)[:, None]
@@ -142,23 +141,18 @@ class KalmanContests(Contests):
         )
         series.weights[rows], series.variance[rows] = weights, s.ravel()
         series.values[rows, :-1], series.values[rows, -1] = X, (z - centre).ravel()
-        found, final = np.empty((len(series.values), columns + 1)), np.zeros((d + columns,) * 2)
         readouts = split(self.model.values)[3].copy()
-        value = self._run(UNUSED, readouts, found, final if columns > 1 else UNUSED)
-        found = found.take(rows, axis=0)
-        found[:, columns - 1 - X.shape[1] : -2] -= X
-        marginal = integrated(found, final[d:, d:]).reshape(2, *z.shape)
+        found = self.solver.solve(self.lowering, self.model, series, readouts=readouts)
+        estimates = found.estimates.take(rows, axis=0)
+        estimates[:, -2 - X.shape[1] : -2] -= X
+        marginal = integrated(estimates, found.root).reshape(2, *z.shape)
         marginal += centre, spread
-        # The solver counts log(2 pi) once for each point, and not for each row.
-        value += 0.5 * (np.log(spread).sum() - (len(rows) - 2 * len(z)) * LOG_TAU)
+        value = 0.5 * (np.log(spread).sum() - found.deviance - (len(rows) - len(z)) * LOG_TAU)
         return value, marginal.reshape(2, -1)
 
-    def _run(self, *outputs: Any) -> float:
-        return self.solver._run(self.lowering, self.model, self.series, outputs)[0]
-
     def _weigher(self) -> Callable[[Process], float]:
-        gradient, shape = np.empty(self.model.values.shape), self.one.values.shape
-        self._run(gradient, UNUSED, UNUSED, UNUSED)
+        gradient = self.solver.solve(self.lowering, self.model, self.series, gradient=True).gradient
+        shape = self.one.values.shape
         (*matrices, loading, _, _), d, slope = split(gradient), shape[1] - 2, np.zeros(shape)
         for own, whole in zip(split(slope), matrices, strict=False):
             own[:] = np.einsum("aiaj->ij", whole.reshape(-1, d, len(whole) // d, d))

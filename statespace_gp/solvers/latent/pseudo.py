@@ -8,12 +8,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from ...core.problem import UNUSED, Array, split
+from ...core.problem import Array, split
 from ...likelihoods.base import Normal
 from ...model.tracing import Number
 from ..base import LOG_TAU, Family, Process, Signal, Solver, by_group
 from ..dense import Dense, _whiten
-from ..kalman import Kalman, integrate_out
+from ..kalman import Kalman, integrate_out, rescale
 from ..replay import Replay
 
 Kind = TypeVar("Kind", bound=Solver)
@@ -100,20 +100,16 @@ class KalmanSmoother(Smoother):
 
     def smooth(self, values: Array, variance: Array) -> tuple[float, Array]:
         self._observe(values, variance)
-        solver, series = self.solver, self.series
-        (d, columns), (X, group, _) = self.model.start.shape, solver.points.design
-        found = np.empty((len(series.values), columns + 1))
-        final = np.zeros((d + columns, d + columns)) if columns > 1 else UNUSED
-        outputs = UNUSED, self.readouts, found, final
-        value, _ = solver._run(self.lowering, self.model, series, outputs)
-        found = found[self.rows]
+        solver, (X, group, _) = self.solver, self.solver.points.design
+        found = solver.solve(self.lowering, self.model, self.series, readouts=self.readouts)
+        estimates = found.estimates[self.rows]
         if group is not None:
-            found *= self.scale[:, None] ** np.append(np.ones(columns), 2)
+            rescale(estimates, self.scale)
         if X is not None:
-            found[:, solver.order : columns - 1] -= X
-        marginal = integrated(found, final[d:, d:])
+            estimates[:, solver.order : -2] -= X
+        marginal = integrated(estimates, found.root)
         marginal[0] += self.mean
-        return value, marginal
+        return solver.value(found), marginal
 
     def gradient(self, x: Array, values: Array, variance: Array) -> Array:
         assert self.replay
