@@ -12,7 +12,7 @@ import numpy as np
 from ..core.problem import Array
 from ..core.sampler import normals
 from ..inputs import NO_DESIGN, Data, Labels, TimeUnit, check_count, read_described, read_rng
-from ..inputs.design import check_dates
+from ..inputs.design import check_dates, refuse_arguments
 from ..inputs.periods import ENOUGH
 from ..solvers import Points, Signal, Solver
 from ..solvers.base import LOG_TAU, by_group
@@ -97,8 +97,15 @@ class Posterior(Criticism):
         return Signal(*(sorted({i for name in chosen for i in known[name][k]}) for k in (0, 1)))
 
     def _points(
-        self, t: Any, needs_X: bool, X: Any = None, group: Any = None, exposure: Any = None
+        self,
+        t: Any,
+        needs_X: bool,
+        X: Any = None,
+        group: Any = None,
+        exposure: Any = None,
+        **unknown: Any,
     ) -> tuple[Labels, Points]:
+        refuse_arguments(unknown)
         like = self._history.latest if t is not None else self.data
         labels = like.labels.copy() if t is None else like.axis.labels(t)
         times = like.axis.measure(labels)
@@ -225,7 +232,7 @@ class Posterior(Criticism):
         component: Component = None,
         **described: Any,
     ) -> Array:
-        """Draw whole paths: shape (m,), or (size, m). Other arguments are as in `predict`."""
+        """Draw whole paths: shape (m,), or (size, m). See `predict`, less its `derivative`."""
         count, signal = 1 if size is None else check_count(size, "size"), self._signal(component)
         _, points = self._points(t, bool(signal.regressors), **described)
         draws, rng = np.empty((count, 0)), read_rng(rng)

@@ -20,6 +20,7 @@ from .design import (
     is_categorical,
     levels_of,
     per_row,
+    refuse_arguments,
     table,
 )
 from .frames import check_index, split_frame, stack
@@ -43,6 +44,7 @@ def read_described(
     like: Data | None = None,
     averaged: bool = True,
     copy: bool = True,
+    **unknown: Any,
 ) -> Data:
     """`read_data`, with more about each row.
 
@@ -50,6 +52,7 @@ def read_described(
     trend. Data that follow others are read `like` them. A table as `t` holds several inputs.
     An exposure is an interval around its time if the values are `averaged`, and otherwise a size.
     """
+    refuse_arguments(unknown)
     if y is None:
         t, y = split_frame(t)
     values, axis = t if y is None else y, like.axis if like else None

@@ -125,6 +125,15 @@ class Schema:
 NO_SCHEMA = Schema()
 
 
+def refuse_arguments(unknown: dict[str, Any]) -> None:
+    """Refuse keywords that a method passed on, taking them to describe its rows."""
+    if unknown:
+        raise TypeError(
+            f"there is no argument {next(iter(unknown))!r} here: beside its own, the method takes "
+            "X, group and exposure"
+        )
+
+
 def check_dates(labels: Any, **described: Any) -> None:
     """Refuse columns whose own index gives their rows other dates than `labels`."""
     for name, values in described.items():

@@ -66,6 +66,14 @@ def test_prior_draws_follow_their_times_in_any_order():
     assert_allclose(gp.sample(t[::-1], 2, rng=0)[:, ::-1], gp.sample(t, 2, rng=0))
 
 
+def test_an_unknown_argument_is_named_beside_those_that_exist():
+    gp = sg.GP(K.Matern32(1.0, 1.0), noise=0.1)
+    with pytest.raises(TypeError, match=r"no argument 'derivative' .* X, group and exposure"):
+        gp.condition([1.0, 2.0]).sample(derivative=1)
+    with pytest.raises(TypeError, match="no argument 'x'"):
+        gp.fit([1.0, 2.0, 4.0], x=[1, 2, 3])
+
+
 def test_draws_are_repeatable_and_have_the_shape_asked_for():
     posterior = GP.condition(T, Y)
     assert_array_equal(posterior.sample(rng=3), posterior.sample(rng=np.random.default_rng(3)))
