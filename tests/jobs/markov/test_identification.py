@@ -171,3 +171,10 @@ def test_a_series_without_noise_is_continued():
     t = np.arange(403)
     y = np.column_stack([np.sin(0.3 * t), np.cos(0.3 * t) + np.sin(t)])
     assert_allclose(sg.identify(y[:400]).forecast(3).mean, y[400:], atol=0.1)
+
+
+@pytest.mark.parametrize("kind", ["tone", "twice summed"])
+def test_poles_near_the_unit_circle_do_not_widen_the_forecasts(kind):
+    e = np.random.default_rng(0).standard_normal(500)
+    y = 100 * np.sin(0.3 * np.arange(500)) + e if kind == "tone" else e.cumsum().cumsum()
+    assert sg.identify(y).forecast(1).sd == pytest.approx(1.0, rel=0.1)
