@@ -14,7 +14,18 @@ from ..core.problem import Array
 from ..inputs import Data
 from ..kernels import Kernel
 from ..model.tracing import gradient
-from .base import LOG_TAU, Evaluator, Family, Points, Process, Signal, Solver, Surprises, by_group
+from .base import (
+    LOG_TAU,
+    Evaluator,
+    Family,
+    Points,
+    Process,
+    Signal,
+    Solver,
+    Surprises,
+    by_group,
+    error_variance,
+)
 from .functionals import averaged, differentiated
 
 _BATCH, _IN_CACHE = 2**20, 2**14  # entries of a covariance matrix: solved for, and built, at once
@@ -155,10 +166,9 @@ class Dense(Solver):
 
     def _moments(self, process: Process, slack: float = 0.0) -> tuple[Array, Array]:
         """The data's columns and their covariance."""
-        own, variance, parts = self.points, self.data.variance, range(len(process.parts))
+        own, parts = self.points, range(len(process.parts))
         covariance = self._covariance(process, parts, own, own, slack)
-        noise = by_group(process.noise, own.design) ** 2 + (0 if variance is None else variance)
-        np.einsum("ii->i", covariance)[:] += noise
+        np.einsum("ii->i", covariance)[:] += error_variance(process, self.data)
         return self._columns(process), covariance
 
     def _factorise(self, process: Process) -> _Factors:

@@ -26,6 +26,7 @@ from .base import (
     State,
     Surprises,
     by_group,
+    error_variance,
 )
 from .exposures import tracks
 from .lowering import Lowering, drifts, widened
@@ -214,9 +215,8 @@ class Kalman(Solver):
         series, rows = lowering.series(weights), len(lowering.timeline.steps)
         signals = [signal, Signal(range(len(process.parts)))] if len(data.t) else [signal]
         readouts = lowering.readouts(process, model, signals)
-        levels, errors = split(model.values)[5], 0.0 if data.variance is None else data.variance
+        levels, noise = split(model.values)[5], error_variance(process, data)
         means, levels[:] = levels[0 if own.group is None else own.group], 0.0
-        noise = by_group(process.noise, own) ** 2 + errors
 
         def prior(count: int) -> Array:
             """Shape (signals, count, rows)."""
