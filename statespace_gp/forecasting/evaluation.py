@@ -12,6 +12,7 @@ from ..core.problem import Array
 from ..inference.prediction import Prediction
 from ..inputs import Data, check_count, check_level, read_data
 from ..inputs.checks import is_pandas
+from ..inputs.frames import without_row_numbers
 from .automatic import forecast_at
 from .many import check_model
 from .panel import map_series
@@ -92,7 +93,7 @@ def rolling_evaluation(
         columns = zip(("mase", "crps", "coverage"), scores.T, strict=True)
         return {"origin": data.observed_labels[ends[lasts] - 1], **dict(columns)}
 
-    if is_pandas(t, "DataFrame") and t.shape[1] > 2 and y is None:
+    if is_pandas(t, "DataFrame") and y is None and without_row_numbers(t).shape[1] > 2:
         if yerr is not None:
             raise ValueError("yerr must be a column of the long table")
         if X is not None:

@@ -23,7 +23,7 @@ from .design import (
     refuse_arguments,
     table,
 )
-from .frames import check_index, split_frame, stack
+from .frames import check_index, split_frame, stack, without_row_numbers
 from .series import read_data
 from .several import is_table, read_axis
 from .units import TimeUnit
@@ -55,6 +55,8 @@ def read_described(
     refuse_arguments(unknown)
     if y is None:
         t, y = split_frame(t)
+    elif type(y) is not np.ndarray and is_pandas(y, "DataFrame"):
+        y = without_row_numbers(y)
     values, axis = t if y is None else y, like.axis if like else None
     plain = X is None and group is None and exposure is None
     if not plain:

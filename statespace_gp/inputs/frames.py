@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -12,24 +13,46 @@ from .times import holds_dates
 
 _TIMES = {"t", "time", "ds", "date", "datetime", "timestamp", "year", "jd", "mjd", "bjd"}
 _ERRORS = {"yerr", "err", "error", "sigma", "std"}
+_UNNAMED = re.compile(r"Unnamed: \d+(\.\d+)?")  # as read_csv calls a column with no header
 
 
 def split_frame(t: Any, y: Any = None) -> tuple[Any, Any]:
     """Give ``(t, y)``, taking `t` from a column if a table comes alone and its index is no time.
 
-    That column holds dates, or failing any, is named like a time.
+    That column holds dates, or failing any, is named like a time, or is an index that was saved.
     """
     if y is not None or not is_pandas(t, "DataFrame") or t.shape[1] < 2:
         return t, y
+    whole, t = t, without_row_numbers(t)
     if t.index.dtype.kind not in "iu" or t.index.name is not None:
         return t, y
     found = [k for k, dtype in enumerate(t.dtypes) if holds_dates(dtype)]
     found = found or [k for k, name in enumerate(t.columns) if str(name).lower() in _TIMES]
     if len(found) > 1:
         raise ValueError(f"the time could be any of the columns {list(t.columns[found])}: keep one")
-    if not found:
+    if not found and "Unnamed: 0" in whole.columns:
+        return whole["Unnamed: 0"].rename(None), t.drop(columns="Unnamed: 0", errors="ignore")
+    if not found or t.shape[1] < 2:
         return t, y
     return t.iloc[:, found[0]], t.iloc[:, [k for k in range(t.shape[1]) if k != found[0]]]
+
+
+def without_row_numbers(frame: Any) -> Any:
+    """Drop the columns that `to_csv`, `reset_index` or a comma at each line's end leave behind."""
+
+    def is_spare(k: int, name: Any) -> bool:
+        if name in ("index", "level_0"):
+            return np.array_equal(frame.iloc[:, k].to_numpy(), np.arange(len(frame)))
+        if not _UNNAMED.fullmatch(name):
+            return False
+        column = frame.iloc[:, k]
+        return bool(
+            (name.startswith("Unnamed: 0") and column.dtype.kind in "iu") or column.isna().all()
+        )
+
+    names = frame.columns.tolist()
+    kept = [k for k, name in enumerate(names) if not (isinstance(name, str) and is_spare(k, name))]
+    return frame.iloc[:, kept] if 0 < len(kept) < len(names) else frame
 
 
 def as_series(value: Any, name: str) -> Any:
@@ -38,7 +61,7 @@ def as_series(value: Any, name: str) -> Any:
         return value
     if not is_pandas(value, "DataFrame"):
         return None
-    if value.shape[1] != 1:
+    if value.shape[1] != 1 and (value := without_row_numbers(value)).shape[1] != 1:
         raise ValueError(
             f"{name} must be one column, got a table of shape {value.shape}: "
             "pass its columns one by one, as t, y and yerr"

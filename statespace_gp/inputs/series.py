@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .checks import as_floats, check_finite, refuse
+from .codes import LEAST_CODE, refuse_codes
 from .data import Data
 from .frames import as_series, split_frame
 from .grids import is_sorted
@@ -75,10 +76,13 @@ def read_data(
     if axis is None:
         axis = axis_for(labels, time_unit)
     times = axis.measure(labels)
+    first = times.item(0)
 
     ordered = is_sorted(times)  # and then, if the ends are finite, all are
-    if not (ordered and isfinite(times.item(0)) and isfinite(times.item(-1))):
+    if not (ordered and isfinite(first) and isfinite(times.item(-1))):
         check_finite(times, t_name)
+    if first >= LEAST_CODE and axis.clock is None:
+        refuse_codes(times, t_name)
     observed = np.isfinite(values)
     rows = None
     if np.count_nonzero(observed) < size:

@@ -18,6 +18,7 @@ from .checks import (
     is_missing,
     is_pandas,
 )
+from .codes import LEAST_CODE, refuse_codes
 from .grids import MAX_HORIZON, future_numbers, since
 from .units import TimeUnit, read_unit
 
@@ -148,6 +149,8 @@ def read_bare(t: Any, time_unit: TimeUnit | None) -> tuple[TimeAxis, Labels]:
         raise ValueError("t is empty")
     if isinstance(labels, np.ndarray):
         check_finite(labels, "t")
+        if labels.item(0) >= LEAST_CODE:
+            refuse_codes(labels, "t")
     return axis_for(labels, time_unit), labels
 
 

@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,6 +20,42 @@ def test_a_column_of_times_is_the_time(read, times):
     frame = pd.DataFrame({"sales": Y} | times)
     data = read(frame, yerr=frame["sales"])
     assert (list(data.t), list(data.y), data.name) == ([0, 2, 4], Y, "sales")
+
+
+def saved(frame, **options):
+    return pd.read_csv(io.StringIO(frame.to_csv()), **options)
+
+
+SALES = pd.DataFrame({"date": DATES, "sales": Y}, index=[3, 8, 9])
+
+
+@pytest.mark.parametrize("read", [read_data, read_described])
+@pytest.mark.parametrize(
+    "given",
+    [
+        [saved(SALES, parse_dates=["date"])],
+        [saved(saved(SALES))],
+        [saved(SALES, parse_dates=["date"], index_col="date")],
+        [saved(SALES.set_index("date").rename_axis(None))],
+        [saved(pd.DataFrame({"sales": Y}, [0, 2, 4]))],
+        [SALES.reset_index(drop=True).reset_index()],
+        [SALES.assign(**{"Unnamed: 2": np.nan})],
+        [DATES, saved(SALES).drop(columns="date")],
+    ],
+)
+def test_saved_row_numbers_are_no_values(read, given):
+    data = read(*given)
+    assert (list(data.t), list(data.y), data.schema.groups) == ([0, 2, 4], Y, ())
+
+
+def test_jobs_give_a_saved_table_the_clean_result():
+    clean = sunspots.load_pandas().data[:60]
+    for job in (
+        lambda frame: sg.GP(sg.kernels.Matern32()).fit(frame).forecast(2).mean,
+        lambda frame: sg.identify(frame).forecast(2).mean,
+        lambda frame: sg.rolling_evaluation(frame, horizon=2, origins=1)["mase"],
+    ):
+        np.testing.assert_allclose(job(saved(clean)), job(clean))
 
 
 def test_the_other_columns_are_groups():

@@ -77,7 +77,7 @@ class Record:
 def read_record(y: Any) -> Record:
     """Check an array of shape (n,) or (n, d), a Series or a DataFrame."""
     times, values = split_frame(y, None)
-    y = y if values is None else values.set_axis(times)
+    y = times if values is None else values.set_axis(times)
     # While a shallow copy lives, pandas gives the caller new memory for any change.
     table = y.copy(deep=False) if is_pandas(y, "Series") or is_pandas(y, "DataFrame") else None
     if is_pandas(y, "DataFrame"):
