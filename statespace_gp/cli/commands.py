@@ -46,6 +46,12 @@ def _choose_period(options: Namespace, t: Any) -> Any:
     return options.period
 
 
+def _period_unit(t: Any, periods: tuple[float, ...]) -> str:
+    """The words to follow a list of periods."""
+    unit = "step" if t.dtype.kind not in "iuf" else "year" if steps_in_year(t) else "time unit"
+    return f" {unit}{'s' * (not np.allclose(periods, 1))}" if periods else ""
+
+
 def _choose_unit(t: Any) -> str | None:
     """A unit for dates in which periods and lengthscales are of a handy size."""
     if t.dtype.kind in "iuf":
@@ -58,9 +64,10 @@ def _choose_unit(t: Any) -> str | None:
 def forecast(options: Namespace, t: Any, y: Any, yerr: Any) -> Result:
     period, levels = _choose_period(options, t), options.level or LEVELS
     result = automatic.forecast(t, y, yerr, horizon=options.horizon, period=period)
+    seasons, _, models = result.describe().partition(";")
     return Result(
         {"time": result.t, **forecast_columns(result, levels)},
-        [f"Model: {result.describe()}."],
+        [f"Model: {seasons}{_period_unit(t, result.periods)};{models}."],
         lambda axes: result.plot(axes[0], max(levels)),
     )
 
@@ -79,7 +86,9 @@ def decompose(options: Namespace, t: Any, y: Any, yerr: Any) -> Result:
         columns |= seasons
     columns |= means | {"residual": y - sum(part.mean for part in parts.values())}
     listed = ", ".join(f"{period:g}" for period in periods) or "none"
-    return Result(columns, [f"Periods: {listed}."], parts.plot, len(parts))
+    return Result(
+        columns, [f"Periods: {listed}{_period_unit(t, periods)}."], parts.plot, len(parts)
+    )
 
 
 def spectrum(options: Namespace, t: Any, y: Any, yerr: Any) -> Result:

@@ -1,4 +1,7 @@
-"""Turns a file into cells of text. DuckDB finds the separator, and splits the lines."""
+"""Turns a file into cells of text. DuckDB finds the separator, and splits the lines.
+
+pandas' reader judges the separator from the first line alone, so a title would mislead it.
+"""
 
 from __future__ import annotations
 

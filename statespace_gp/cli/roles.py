@@ -9,8 +9,10 @@ from typing import Any
 
 import pandas as pd
 
+from ..inputs.codes import YEAR
 from .column import Column, fold, shorten
 from .numbers import read_numbers
+from .spelling import MONTHS, kind_of
 from .times import PARTS
 
 _TIME_WORDS = {
@@ -37,9 +39,9 @@ def find(table: Sequence[Column], role: str, given: str) -> list[Column]:
 
 
 def show(columns: Sequence[Column]) -> str:
-    """Show columns by name, or else by number with a first cell."""
+    """Show columns by name, or else by number with their first value."""
     shown = [
-        shorten(c.names[0]) if c.names else f"{c.number} ({c.sample[0][:20]})"
+        shorten(c.names[0]) if c.names else f"{c.number} (first value {c.sample[0][:20]})"
         for c in columns[:_SHOWN]
     ]
     return ", ".join(shown) + f" and {len(columns) - _SHOWN} more" * (len(columns) > _SHOWN)
@@ -138,8 +140,25 @@ def guess_value(columns: Sequence[Column], table: Sequence[Column], timed: bool)
         if len(columns) == 1:
             return columns[0]  # reading it will say what is wrong
         raise ValueError(f"no column is left that holds values: the columns are {show(table)}")
+    if len(wide := _named_by_times(values)) > 2:
+        raise ValueError(
+            f"the table is wide: the times run across its columns {show(wide[:1])} to "
+            f"{show(wide[-1:])}. Reshape it to one row for each time, as pandas.melt does"
+        )
     also = ", and --error if another is its error" if timed else ", and --time if one holds times"
     raise ValueError(f"several columns hold numbers: give --value with one of {show(values)}{also}")
+
+
+def _named_by_times(columns: Sequence[Column]) -> list[Column]:
+    """Those whose names are months, quarters, years or dates."""
+    named = {fold(c.names[0]): c for c in columns if c.names}
+    if [name.lstrip("m0") for name in named] == [str(month) for month in range(1, 13)]:
+        return [*named.values()]
+    return [
+        column
+        for name, column in named.items()
+        if name in MONTHS or re.fullmatch(f"q(tr)?[1-4]|{YEAR}", name) or kind_of(name) == "date"
+    ]
 
 
 def is_error(column: Column, value: Column) -> bool:

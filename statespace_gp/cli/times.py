@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..inputs.codes import CODES, MONTH, YEAR
+from .centuries import choose_centuries
 from .column import Column, spread
 from .markers import apply_markers
 from .numbers import Floats, read_numbers
@@ -23,16 +25,8 @@ _EPOCHS = {  # the origin, the seconds in a unit, and the microseconds that time
     "unix": ("1970", 1, 1),
     "unix-ms": ("1970", 0.001, 1),
 }
-_YEAR, _MONTH, _DAY = r"(1[89]|20)\d\d", "(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
-_DISGUISED = {
-    "%Y%m": _YEAR + _MONTH,
-    "%Y%m%d": _YEAR + _MONTH + _DAY,
-    "%Y%m%d%H": _YEAR + _MONTH + _DAY + r"[0-2]\d",
-    "%Y%m%d%H%M": _YEAR + _MONTH + _DAY + r"[0-2]\d[0-5]\d",
-    "%Y%m%d%H%M%S": _YEAR + _MONTH + _DAY + r"[0-2]\d([0-5]\d){2}",
-    "%Y.%m": rf"{_YEAR}\.({_MONTH}|1)",
-    "%m.%Y": rf"{_MONTH}\.{_YEAR}",
-}
+_DISGUISED = CODES | {"%Y.%m": rf"{YEAR}\.({MONTH}|1)", "%m.%Y": rf"{MONTH}\.{YEAR}"}
+_NO_CENTURY = "has a year of two digits, whose century is unclear: write the years with four"
 _ORDERS = {"day-first": ("dmY", "dmy"), "month-first": ("mdY", "mdy")}
 _RIVALS = {"dmY", "dmy", "mdY", "mdy", "ymd"}
 _MOST_SPELLINGS = 6  # in one column
@@ -98,6 +92,12 @@ def _from_numbers(column: Column, values: Floats, style: str, notes: list[str]) 
         column.fail(
             0, "may be a spreadsheet's date: give --time-format excel or --time-format number"
         )
+    if (
+        not style
+        and words & {"year", "yr", "yy"}
+        and max(values.max(), len(set(values // 1))) < 100
+    ):
+        column.refuse(np.abs(np.diff(values, prepend=values[0])) > 98, _NO_CENTURY)  # 99, then 00
     if (values == np.rint(values)).all() and np.abs(values).max() < 2**63:
         exact = np.abs(values).max() > 2**53 and all(cell.isdecimal() for cell in column.cells)
         return pd.Index((column.cells if exact else values).astype(np.int64))
@@ -136,6 +136,7 @@ def _from_parts(columns: Sequence[Column], decimal: str | None) -> Any:
         whole = name not in PARTS[:3] or values == np.rint(values)
         column.refuse(~((least <= values) & (values <= most) & whole), f"is no {name}")
         parts[name] = values
+    columns[0].refuse(parts["year"] < 100, _NO_CENTURY)
     dates = pd.DatetimeIndex(pd.to_datetime(pd.DataFrame(parts), errors="coerce"))
     columns[min(2, len(columns) - 1)].refuse(dates.isna(), "gives a date that does not exist")
     return dates.to_period("M") if len(columns) == 2 else dates.round("ms")
@@ -178,6 +179,14 @@ def _convert(cells: Any, pattern: str) -> Any:
 
 
 def _finish(dates: Any, column: Column, pattern: str, notes: list[str]) -> Any:
+    if "%y" in pattern or any("y" in order for order in date_patterns(column.cells[-1])):
+        if (moved := choose_centuries(dates)) is None:
+            column.fail(dates.argmax(), f"{_NO_CENTURY}, or put the rows in order")
+        if not moved.equals(dates):
+            notes.append(
+                f"Read the years as {moved.min().year} to {moved.max().year}, by their order."
+            )
+        dates = moved
     if pattern.endswith("%z"):
         return restore_zone(dates, column.cells, notes)
     monthly = re.search("%[mbB]", pattern) and not re.search("%[djH]", pattern)
@@ -204,7 +213,8 @@ def _from_text(column: Column, style: str, notes: list[str]) -> Any:
     readings = {order: dates for order, dates in readings.items() if not dates.hasnans}
     order = next(iter(readings))
     if differ := [dates != best for dates in readings.values() if not dates.equals(best)]:
-        even = [order for order, dates in readings.items() if _evenly_spaced(dates.unique())]
+        placed = {o: choose_centuries(d) if "y" in o else d for o, d in readings.items()}
+        even = [o for o, d in placed.items() if d is not None and _evenly_spaced(d.unique())]
         if len(even) != 1 or best.nunique() <= 12:
             ways = "day-first or --time-format month-first"
             ways += ", or a pattern such as %y-%m-%d" * ("ymd" in readings)
@@ -212,7 +222,7 @@ def _from_text(column: Column, style: str, notes: list[str]) -> Any:
         order = even[0]
         notes.append(f"Read the dates as {patterns[order]}, the only way that spaces them evenly.")
     dates = readings[order]
-    if order == "by" and (np.diff(dates.unique().month) == 0).any():
+    if order == "by" and (dates.year % 100).max() <= 31 and 0 in np.diff(dates.unique().month):
         column.fail(0, "may give a day or a year: add the year, or give --time-format")
     return _finish(dates, column, patterns[order], notes)
 

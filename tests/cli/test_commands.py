@@ -65,6 +65,8 @@ def test_decimal_years_have_a_yearly_season(command, save):
     done = command("forecast", save(text))
     assert_allclose(done.numbers("time"), 2023 + (np.arange(12) + 0.5) / 12, atol=1e-6, rtol=0)
     assert_allclose(done.numbers("forecast"), TREND[:12] + 48 + SEASON[:12], atol=1)
+    assert "Model: period 1 year;" in done.err
+    assert "Periods: 1 year." in command("decompose", save(text)).err
 
 
 def test_components_are_recovered_and_add_up(command, save):

@@ -1,3 +1,5 @@
+import calendar
+
 import pytest
 
 DAYS = ["2024-01-01", "2024-01-02", "2024-01-03", "2024-01-04"]
@@ -42,7 +44,11 @@ def test_columns_are_given_their_roles(read, text, options, times, errors):
     ("text", "options", "message"),
     [
         (table("day,a,b", DAYS, NOISE, RISE), [], "--value with one of 'a', 'b'"),
-        (table("", STEPS, NOISE, SMALL), [], r"--value with one of 2 \(5.5\), 3 \(0.1\)"),
+        (
+            table("", STEPS, NOISE, SMALL),
+            [],
+            r"--value with one of 2 \(first value 5.5\), 3 \(first",
+        ),
         (table("a,b", NOISE, SMALL), [], "--value .* --time"),
         (table("from,to,y", DAYS, DAYS, NOISE), [], "--time with one of 'from', 'to'"),
         (table("day,a,a", DAYS, NOISE, RISE), ["--value", "a"], "--value 2 or 3"),
@@ -79,6 +85,15 @@ def test_repeated_times_reveal_the_id(read, name, ids, times):
     frame = read(table(f"{name},time,level", labels, times * 2, NOISE + RISE))
     assert list(frame["unique_id"]) == labels
     assert list(frame["y"]) == NOISE + RISE
+
+
+@pytest.mark.parametrize(
+    "names", [calendar.month_abbr[1:], range(1, 13), ["Q1", "Q2", "Q3", "Q4"], range(1990, 1995)]
+)
+def test_a_wide_table_is_called_so(read, names):
+    text = table(",".join(map(str, ["Year", *names])), range(2001, 2005), *[NOISE] * len(names))
+    with pytest.raises(ValueError, match=f"wide: .* '{names[0]}' to '{names[-1]}'. Reshape"):
+        read(text)
 
 
 def test_unnamed_times_are_found_within_each_series(read):

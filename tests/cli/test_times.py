@@ -52,6 +52,43 @@ def test_a_spelling_gives_its_dates(read, times, form):
     assert list(read(table(spell(times, form), "date"))["ds"]) == list(times)
 
 
+def months(first, last):
+    return list(pd.date_range(str(first), f"{last}-12", freq="MS"))
+
+
+@pytest.mark.parametrize("form", ["%b-%y", "%d.%m.%y", "{m}/{d}/%y"])
+@pytest.mark.parametrize(
+    "times",
+    [
+        months(1947, 1951),
+        months(1947, 1951)[::-1],
+        months(1880, 2020),
+        months(1930, 1935) + months(1960, 1965),
+        months(1950, 1955) + months(2015, 2020),
+        months(1947, 2020) * 2,
+        months(1960, 2020) * 2,
+    ],
+    ids=range(7),
+)
+def test_two_digit_years_take_the_centuries_that_order_them(read, times, form):
+    found = read(table(spell(times, form)), "--id", "none")["ds"]
+    assert [(t.year, t.month) for t in found] == [(t.year, t.month) for t in times]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        table(np.random.default_rng(0).permutation(spell(months(1947, 1951), "%b-%y"))),
+        table(["98", "99", "00", "01"], "year"),
+        "year,month,y\n99,11,1.5\n99,12,2.5\n",
+    ],
+    ids=range(3),
+)
+def test_an_unclear_century_is_named(read, text):
+    with pytest.raises(ValueError, match="two digits, whose century is unclear"):
+        read(text)
+
+
 def test_october_may_lose_its_zero(read):
     assert list(read(table(round(t.year + t.month / 100, 2) for t in MONTHS[:12]))["ds"]) == list(
         MONTHS[:12]
