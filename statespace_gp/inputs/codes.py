@@ -15,18 +15,18 @@ CODES = {
     "%Y%m%d%H%M%S": YEAR + MONTH + _DAY + r"[0-2]\d([0-5]\d){2}",
 }
 LEAST_CODE = 180_001
-_BY_DIGITS = {len(pattern) + 2: (pattern, re.compile(form)) for pattern, form in CODES.items()}
+_BY_DIGITS = {len(pattern) + 2: pattern for pattern in CODES}
+_ANY_CODE = re.compile(rf"{YEAR}{MONTH}({_DAY}(\d\d){{0,3}})?")
 
 
 def refuse_codes(times: NDArray[Any], name: str) -> None:
     """Refuse numbers that all spell dates, and that jump where a year, month or day ends."""
     first = times.item(0)
-    if first % 1 or (digits := len(str(int(first)))) not in _BY_DIGITS:
+    if first % 1 or not _ANY_CODE.fullmatch(text := str(int(first))):  # the usual case, quickly
         return
-    pattern, form = _BY_DIGITS[digits]
-    if not all(form.fullmatch(f"{time:.0f}") for time in times[:: len(times) // 12 + 1]):
+    if not all(_ANY_CODE.fullmatch(f"{time:.0f}") for time in times[:: len(times) // 12 + 1]):
         return
-    codes = np.unique(times)
+    codes, pattern = np.unique(times), _BY_DIGITS[digits := len(text)]
     # A few numbers may spell dates by chance, and evenly spaced ones do not jump.
     if len(codes) < digits - 2 or (codes % 1).any() or not np.ptp(steps := np.diff(codes)):
         return
