@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -76,6 +76,8 @@ class GP(Settings):
             likelihood, data = read_outcomes(
                 likelihood, t, y, yerr, time_unit=unit, order=order, **described
             )
+        if (axis := data.axis.for_grid(data.labels, kernel.spacing)) is not data.axis:
+            data = replace(data, axis=axis, t=axis.measure(data.observed_labels))
         self.check_periods(data.axis, data.t)
         if data.axis.inputs and self.solver == "dense":
             gp = self.with_options(kernel=kernel.for_inputs(len(data.axis.inputs)))
@@ -205,6 +207,7 @@ class GP(Settings):
             raise ValueError("sample needs a model without groups, such as GP(gp.kernel)")
         count, rng = 1 if size is None else check_count(size, "size"), read_rng(rng)
         axis, labels = read_axis(t, self.time_unit)
+        axis = axis.for_grid(labels, self.kernel.spacing)
         times = axis.measure(labels)
         if axis.dated:
             self.check_periods(axis, times if is_sorted(times) else np.sort(times))

@@ -37,12 +37,15 @@ class Clock(NamedTuple):
         For calendar units, the day of the month on which each whole month is reached.
     period : str or None
         The frequency, if the data's times are periods.
+    local : bool
+        Whether to count the time that the zone's clocks show, and not elapsed time.
     """
 
     origin: Any
     unit: Unit
     day: int = 1
     period: str | None = None
+    local: bool = False
 
     @property
     def zone(self) -> tzinfo | None:
@@ -52,6 +55,9 @@ class Clock(NamedTuple):
     def measure(self, labels: Any) -> NDArray[np.float64]:
         """Give the time from the origin to each label, in time units."""
         index = instants(labels)
+        if self.local:
+            shown = index.tz_convert(self.zone).tz_localize(None)
+            return Clock(self.origin.tz_localize(None), self.unit).measure(shown)
         elapsed = self._nanoseconds(index)
         if not self.unit.months or not len(index):
             elapsed /= self.unit.nanoseconds or 1

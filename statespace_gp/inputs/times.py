@@ -20,7 +20,7 @@ from .checks import (
 )
 from .codes import LEAST_CODE, refuse_codes
 from .grids import MAX_HORIZON, future_numbers, since
-from .units import TimeUnit, read_unit
+from .units import DAY, TimeUnit, read_unit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -85,6 +85,15 @@ class TimeAxis:
         if values.dtype.kind == "f":
             return values - float(self.origin)
         return since(values, self.origin)
+
+    def for_grid(self, labels: Any, spacing: float) -> TimeAxis:
+        """On a grid of whole days at one local time, a day whose clocks change is still a day."""
+        clock = self.clock
+        if not (spacing and clock and clock.zone and clock.unit.nanoseconds):
+            return self
+        local = TimeAxis(0, clock._replace(local=True))
+        days = np.append(local.measure(labels), spacing) * (clock.unit.nanoseconds / DAY)
+        return local if np.abs(days - np.rint(days)).max() < 1e-7 * min(days[-1], 1.0) else self
 
     def future(self, labels: Any, horizon: int | TimeUnit) -> Labels:
         """Continue the spacing of `labels` beyond the latest of them.

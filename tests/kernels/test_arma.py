@@ -78,3 +78,19 @@ def test_bad_input_is_refused():
         K.ARMA(1, step=0)
     with pytest.raises(ValueError, match="whole steps"):
         K.ARMA([0.5], sigma=1.0)(0.5)
+
+
+@pytest.mark.parametrize("solver", ["kalman", "dense"])
+@pytest.mark.parametrize(("freq", "unit", "step"), [("D", None, 1), ("W", None, 7), ("W", "W", 1)])
+def test_a_grid_of_days_runs_on_across_daylight_saving(freq, unit, step, solver, tmp_path):
+    dates = pd.date_range("2023-01-01 09:00", periods=120, freq=freq, tz="Europe/Paris")
+    y = pd.Series(simulate([0.6], [], 120), dates)
+    gp = sg.GP(K.ARMA([0.6], sigma=1.0, step=step), 0.1, solver=solver, time_unit=unit)
+    expected = gp.condition(y.tz_localize(None)).forecast(250)
+    gp.condition(y[:30]).append(y[30:]).save(tmp_path / "saved")
+    for posterior in (gp.condition(y), sg.load(tmp_path / "saved")):
+        found = posterior.forecast(250)
+        assert list(found.t.tz_localize(None)) == list(expected.t)
+        assert found.mean == pytest.approx(expected.mean, abs=1e-9)
+        assert posterior.predict(found.t.tz_convert("UTC")).mean == pytest.approx(found.mean)
+    assert gp.sample(dates, rng=0) == pytest.approx(gp.sample(dates.tz_localize(None), rng=0))
