@@ -8,7 +8,9 @@ holds only where its comparisons come out as they did when it was recorded.
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -28,6 +30,22 @@ _FUNCTIONS: dict[int, Callable[[Any, Any], Any]] = {
     tape.EXP: lambda a, _: np.exp(a),
     tape.LOG: lambda a, _: np.log(a),
 }
+
+_ALLOWED = (
+    "on a parameter that is being differentiated, use only + - * / **, abs, < <= > >=, np.sqrt, "
+    "np.exp and np.log"
+)
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Where Python or NumPy finds that a symbol lacks an operation, say which ones it has."""
+    try:
+        yield
+    except (TypeError, AttributeError) as error:
+        if not re.search(r"Symbol|ufunc|'float(64)?' object has no attribute", str(error)):
+            raise
+        raise TypeError(f"{_ALLOWED} ({error})") from error
 
 
 class Recorder:
@@ -167,10 +185,7 @@ class Symbol:
         return self.recorder.apply(tape.LOG, self, self)
 
     def __float__(self) -> float:
-        raise TypeError(
-            "a parameter that is being differentiated is no float: use np.sqrt, np.exp and "
-            "np.log on it, and not the math module"
-        )
+        raise TypeError(f"{_ALLOWED}, and not float() or the math module")
 
     def __format__(self, specification: str) -> str:
         return format(self.value, specification)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.evaluation import Frozen
 from ..core.problem import Array, Series
-from ..model.tracing import Recorder
+from ..model.tracing import Recorder, explained
 from .base import LOG_TAU, Evaluator, Family
 from .lowering import Lowering
 
@@ -36,7 +36,7 @@ class Replay(Evaluator):
 
     def _record(self, x: Array) -> Frozen:
         recorder = Recorder(x)
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), explained():
             process, extra = self.family(recorder.inputs)
             if split := self.modal and self.lowering.split(process, once=False):
                 self.unsplit = self.unsplit or Replay(

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import gamma
 
+import statespace_gp as sg
 from statespace_gp.core.tape import play, rewind
 from statespace_gp.model.tracing import Recorder
 
@@ -43,5 +45,18 @@ def test_a_symbol_cancels_its_negative_exactly():
 
 
 def test_the_math_module_is_refused_with_advice():
-    with pytest.raises(TypeError, match=r"use np\.sqrt"):
+    with pytest.raises(TypeError, match=r"use only .* np\.sqrt"):
         math.sqrt(Recorder(np.ones(1)).inputs[0])
+
+
+@pytest.mark.parametrize(
+    "operation",
+    [np.cos, gamma, math.cos, round, lambda a: a % 2, lambda a: np.hypot(1.0, a), np.isfinite],
+)
+def test_a_kernel_that_cannot_be_traced_is_told_the_allowed_operations(operation):
+    class Custom(sg.kernels.Matern12):
+        def blocks(self):
+            return [sg.kernels.Block([[-1.0]], [1.0 * operation(self.sigma)])]
+
+    with pytest.raises(TypeError, match=r"use only \+ - \* /.* np\.log"):
+        sg.GP(Custom(1.0, 1.0), noise=0.1).fit(np.sin(np.arange(20.0)))
