@@ -23,7 +23,7 @@ _MOST_LEGS = 20
 _STRIDE = 12.0  # the most widths that a coordinate may move in one leg
 _PATIENCE = 6  # iterations over which a climb's pace is judged
 _SETTLED = 1e-3  # a gain too small to pursue
-_PROBE = 1e-3  # a finite-difference step, in units that change the objective by about 1
+_PROBES = 1e-3, 0.03, 0.3  # finite-difference steps, in units that change the objective by about 1
 
 
 class Peak(NamedTuple):
@@ -161,8 +161,14 @@ def _principal_axes(
     objective: Objective, x: Array, units: Array, widths: Array
 ) -> tuple[Array, Array]:
     """Curvatures, and as columns the conjugate moves, each one width long, that have them."""
-    above, below = _either_side(lambda rows: objective.value_and_grad(rows)[1], x, _PROBE * units)
-    hessian = (below - above) * units / (2 * _PROBE)
+    tried = []
+    for step in _PROBES:  # rounding in the gradient shows as asymmetry, and calls for a longer one
+        above, below = _either_side(lambda rows: objective.value_and_grad(rows)[1], x, step * units)
+        hessian = (below - above) * units / (2 * step)
+        tried.append((np.abs(hessian - hessian.T).max(initial=0.0), step, hessian))
+        if tried[-1][0] < 0.01:
+            break
+    hessian = min(tried)[2]
     curvatures, axes = np.linalg.eigh(0.5 * (hessian + hessian.T))
     axes *= units[:, None]
     lengths = np.linalg.norm(axes / widths[:, None], axis=0)

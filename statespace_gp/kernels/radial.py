@@ -10,7 +10,7 @@ from ..model.scales import Scales
 from .base import Tangent
 from .term import Term
 
-_STRETCH = 1e-5  # of distances, for a central difference
+_STRETCHES = 1e-5, 1e-2  # the least and most, of distances, for a central difference
 
 
 class Radial(Term):
@@ -58,9 +58,11 @@ class Radial(Term):
 
         unit, scaled = self._changed(sigma=1.0, lengthscale=1.0), (a - a[:1]) / self.lengthscale
         r, pairs = pdist(scaled), 2 * squareform(weights, checks=False)  # they are symmetric
-        far, near = (unit.covariance(r * (1 + step)) for step in (_STRETCH, -_STRETCH))
+        # Large weights, as at low noise, magnify rounding, which a longer step balances.
+        stretch = np.clip(np.cbrt(2e-19 * self.sigma**2 * np.linalg.norm(pairs)), *_STRETCHES)
+        far, near = (unit.covariance(r * (1 + step)) for step in (stretch, -stretch))
         total = np.trace(weights) + pairs @ (far + near) / 2
-        rates = pairs * (far - near) / (2 * _STRETCH * np.maximum(r * r, 1e-300))
+        rates = pairs * (far - near) / (2 * stretch * np.maximum(r * r, 1e-300))
         slopes = np.array([rates @ pdist(column[:, None], "sqeuclidean") for column in scaled.T])
         slopes *= self.sigma**2
 

@@ -50,6 +50,23 @@ def _whiten(factor: Array, values: Array, transposed: bool = False) -> Array:
     return solve_triangular(factor, values, "T" if transposed else "N", True, check_finite=False)
 
 
+def _differences(function: Callable[[Array], float], x: Array, rounding: float) -> Array:
+    """The gradient. Where `rounding` would show, it takes longer steps while they agree."""
+
+    def central(step: float) -> Array:
+        moves = np.diag(step * np.maximum(1.0, 1e-3 * np.abs(x)))
+        return np.array([(function(x + h) - function(x - h)) / 2 / h.sum() for h in moves])
+
+    found, step = central(_DIFFERENCE), _DIFFERENCE
+    error = np.full(len(x), rounding / step)
+    while rounding / step > 1e-3 and step < 1e-3:
+        step *= 100
+        longer = (4 * central(step / 2) - central(step)) / 3
+        agrees = np.abs(longer - found) < 100 * error  # the phase of a cosine adds to it
+        found, error = np.where(agrees, longer, found), np.where(agrees, 3 * rounding / step, 0.0)
+    return found
+
+
 class _Factors(NamedTuple):
     factor: Array  # L, with L L' = K
     whitened: Array  # L^-1 [B y]
@@ -236,8 +253,8 @@ class Dense(Solver):
 
         if several:
             return gradient(linearised, x)
-        steps = np.diag(_DIFFERENCE * np.maximum(1.0, 1e-3 * np.abs(x)))
-        return np.array([(linearised(x + h) - linearised(x - h)) / 2 / h.sum() for h in steps])
+        size = np.einsum("ij,ij->i", found.factor, found.factor).max()  # of K's entries
+        return _differences(linearised, x, 2e-16 * size * np.linalg.norm(slope))
 
     def _by_groups(self, values: Array) -> Any:
         """The sum of the points' values; or, with groups, that of each."""

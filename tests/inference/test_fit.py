@@ -269,3 +269,21 @@ def test_a_faint_signal_in_a_long_series_is_found_without_starting_values(seed):
     truth = sg.GP(K.Matern32(0.15, 20.0), noise=1.25)
     y = truth.sample(np.arange(8000.0), rng=seed, observed=True)
     assert sg.GP(K.Matern32()).fit(y).log_likelihood > truth.fit(y, starts=1).log_likelihood - 0.01
+
+
+@pytest.mark.parametrize(
+    ("kernel", "noise", "inputs"),
+    [
+        (K.RationalQuadratic(1.0, 5.0), 1e-4, 1),
+        (K.SquaredExponential(1.0, 5.0), 1e-5, 1),
+        (K.SquaredExponential(1.0, 5.0), 1e-5, 2),
+        (K.Matern72(1.0, 50.0) * K.Cosine(1.0, 1.3), 1e-4, 1),
+    ],
+)
+def test_a_dense_fit_at_low_noise_converges_with_the_kalman_fits_errors(kernel, noise, inputs):
+    gp, t = sg.GP(kernel, noise=noise), np.arange(200) * 0.5
+    y, places = gp.sample(t, rng=1, observed=True), t if inputs == 1 else np.c_[t, 0 * t]
+    fast, dense = gp.fit(t, y, starts=1), gp.with_options(solver="dense").fit(places, y, starts=1)
+    assert dense.converged
+    assert dense.log_likelihood == pytest.approx(fast.log_likelihood, abs=0.01)
+    assert dense.standard_errors == pytest.approx(fast.standard_errors, rel=0.15)
