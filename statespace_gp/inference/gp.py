@@ -12,6 +12,7 @@ from ..core.problem import Array
 from ..core.sampler import normals
 from ..inputs import NUMBERS, Data, check_count, read_axis, read_described, read_rng
 from ..inputs.grids import is_sorted
+from ..kernels.approximate.settling import has_forms
 from ..solvers import SOLVERS, Solver
 from ..solvers.latent import LATENT_SOLVERS, Latent
 from .fit import Fit, fit
@@ -213,6 +214,9 @@ class GP(Settings):
             self.check_periods(axis, times if is_sorted(times) else np.sort(times))
         data = Data(axis if axis.inputs else NUMBERS, times, _NOTHING, _NOTHING)
         process = (self if observed else self._changed(noise=0.0)).process(data)
+        if self.solver == "kalman" and has_forms(process.parts):
+            kernel = self.kernel.refined(process.noise**2, np.sort(times), strict=False)
+            process = process._replace(kernel=kernel)
         draws = self._solver(data).draw(process, times, count, rng)
         draws += process.mean
         if observed:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -13,7 +14,7 @@ import numpy as np
 from ..core.problem import Array
 from ..inputs import Data, Design, join
 from ..kernels import Kernel
-from ..kernels.approximate.derivatives import agree, has_forms, settle
+from ..kernels.approximate.settling import Moments, agree, has_forms, resolution, settle
 from ..solvers import Kalman, Points, Process, Solver
 from ..solvers.base import Signal, State, by_group, error_variance
 from .signals import whole_signal
@@ -83,6 +84,49 @@ class History:
             return Kalman(self.latest.reordered(slice(0)), self.process.kernel, self.state)
         return self.solver
 
+    def predict(self, points: Points, signals: list[Signal]) -> Moments:
+        """The means and variances of each signal."""
+        moments = self.solver_for(points).predict(self.process, points, signals)
+        if self.kind is not Kalman or not has_forms(self.process.parts):
+            return moments
+        return self._settled(points, signals, moments, self._follows(points))[1]
+
+    def _settled(
+        self, points: Points, signals: list[Signal], moments: Moments, ahead: bool
+    ) -> tuple[Kernel, Moments]:
+        """Use closer forms if a variance is so small that the kernel's error could show in it."""
+        process, kernel = self.process, self.process.kernel
+        parts = [process.parts[i] for i in {i for signal in signals for i in signal.parts}]
+        low, high = resolution(parts)
+        if not np.any(moments[1] < high * by_group(process.scale, points.design) ** 2):
+            return kernel, moments
+        solver = Kalman(self.latest, kernel) if ahead else self.solver
+
+        def predict(form: Kernel) -> Moments:
+            return solver.predict(process._replace(kernel=form), points, signals)
+
+        if not ahead:
+            return settle(kernel, parts, predict, moments, low)
+        # The state is tied to its form, so take the correction that the latest data show.
+        with suppress(ValueError):  # they may not determine every coefficient
+            loose = predict(kernel)
+            mean, variance = np.subtract(settle(kernel, parts, predict, loose, low)[1], loose)
+            moments = moments[0] + mean, np.maximum(moments[1] + variance, 0.0)
+        return kernel, moments
+
+    def for_draws(self, points: Points, signal: Signal) -> Process:
+        """The process, with forms that suit these times as well as the data's."""
+        process = self.process
+        if self.kind is not Kalman or not has_forms(process.parts) or not self.count:
+            return process
+        data, moments = self.solver.data, self.solver.predict(process, points, [signal])
+        times = np.sort(np.append(data.t, np.setdiff1d(points.t, data.t)))
+        noise = np.min(error_variance(process, data)) / (np.max(np.square(process.scale)) or 1.0)
+        near = self._settled(points, [signal], moments, False)[0]
+        pairs = zip(near.leaves(), near.refined(noise, times, strict=False).leaves(), strict=True)
+        closer = (max(pair, key=lambda leaf: leaf.state_dim) for pair in pairs)
+        return process._replace(kernel=near._with_leaves(closer))
+
     def derivative(self, points: Points, signal: Signal, order: int) -> tuple[Array, Array]:
         """Its means and variances, for which approximate kernels may need closer forms."""
         process = self.process
@@ -95,11 +139,11 @@ class History:
         if self.kind is not Kalman or not has_forms(parts):
             return moments
         if self.pieces is not None:
-            return settle(process.kernel, parts, partial(predict, self.solver), moments)
+            return settle(process.kernel, parts, partial(predict, self.solver), moments)[1]
         # The state is tied to its form, which can only be checked on the latest data.
         recent = partial(predict, Kalman(self.latest, process.kernel))
         loose = recent(process.kernel)
-        if not agree(loose, settle(process.kernel, parts, recent, loose)):
+        if not agree(loose, settle(process.kernel, parts, recent, loose)[1]):
             raise ValueError(
                 "this derivative needs a closer form of the kernel, but the posterior has "
                 "forgotten its data: give the kernel a tol, such as 1e-10"
@@ -112,7 +156,7 @@ class History:
         if not len(new.t):
             return new.y, new.y
         whole = whole_signal(process, new.schema)
-        (mean,), (variance,) = self.solver_for(points).predict(process, points, [whole])
+        (mean,), (variance,) = self.predict(points, [whole])
         return observe(process, new, mean, variance)
 
     def extended(self, new: Data, process_for: Callable[[Data], Process]) -> History:

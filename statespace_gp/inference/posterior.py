@@ -124,7 +124,7 @@ class Posterior(Criticism):
         points, unknown = _without_unknown(points, signals)
         if derivative:
             return self._history.derivative(points, signals[0], derivative)
-        moments = self._history.solver_for(points).predict(self._process, points, signals)
+        moments = self._history.predict(points, signals)
         return moments if unknown is None else np.where(unknown, np.nan, moments)
 
     def predict(
@@ -238,7 +238,8 @@ class Posterior(Criticism):
         draws, rng = np.empty((count, 0)), read_rng(rng)
         if len(points.t):
             known, unknown = _without_unknown(points, [signal])
-            draws = self._history.solver.sample(self._process, known, signal, count, rng)
+            process = self._history.for_draws(known, signal)
+            draws = self._history.solver.sample(process, known, signal, count, rng)
             draws = draws if unknown is None else np.where(unknown, np.nan, draws)
         if component is None:
             draws += by_group(self._process.mean, points.design)

@@ -227,8 +227,11 @@ class Kernel(ABC):
         """A copy in which the amplitudes that products make redundant are fixed."""
         return self
 
-    def refined(self, noise: Any, t: Array) -> Kernel:
-        """A copy whose approximation errors are small beside the noise variance at times `t`."""
+    def refined(self, noise: Any, t: Array, strict: bool = True) -> Kernel:
+        """A copy whose approximation errors are small beside the noise variance at times `t`.
+
+        If there is none, that is an error; or, unless `strict`, the closest copy is given.
+        """
         return self
 
     def scalable(self) -> bool:

@@ -117,8 +117,8 @@ class Sum(_Combination):
     def identified(self) -> Kernel:
         return self._changed(parts=tuple(part.identified() for part in self.parts))
 
-    def refined(self, noise: Any, t: Array) -> Kernel:
-        return self._changed(parts=tuple(part.refined(noise, t) for part in self.parts))
+    def refined(self, noise: Any, t: Array, strict: bool = True) -> Kernel:
+        return self._changed(parts=tuple(part.refined(noise, t, strict) for part in self.parts))
 
     def scalable(self) -> bool:
         return all(part.scalable() for part in self.parts)
@@ -186,18 +186,18 @@ class Product(_Combination):
             parts[i] = parts[i].with_values({name: Fixed(first.value or 1.0)})
         return self._changed(parts=tuple(parts))
 
-    def refined(self, noise: Any, t: Array) -> Kernel:
+    def refined(self, noise: Any, t: Array, strict: bool = True) -> Kernel:
         """Each factor's error is multiplied by the variances of the others."""
-        variances, parts = [_variance(part) for part in self.parts], []
+        variances, parts = [initial_variance(part) for part in self.parts], []
         for i, part in enumerate(self.parts):
             others = math.prod(variances[:i] + variances[i + 1 :])
-            parts.append(part.refined(noise / others, t) if others > 0 else part)
+            parts.append(part.refined(noise / others, t, strict) if others > 0 else part)
         return self._changed(parts=tuple(parts))
 
     def scalable(self) -> bool:
         return any(part.scalable() for part in self.parts)
 
 
-def _variance(kernel: Kernel) -> Any:
+def initial_variance(kernel: Kernel) -> Any:
     """k(0) from the blocks, which unlike the closed form can take symbols."""
     return sum(np.dot(b.loading, np.dot(b.matrices()[2], b.loading)) for b in kernel.blocks())

@@ -3,7 +3,7 @@
 `target` reads a function. `lines` takes out its undamped cosines, `poles` fits a sum of decaying
 exponentials to the rest in the basis of `cascade`, `positive` makes that a covariance, and
 `search` finds how many states it takes, giving an `approximant`. `ladder` chooses a tolerance to
-suit the data, and `derivatives` to suit a derivative. `pade` takes the squared exponential beyond
+suit the data, and `settling` to suit a prediction. `pade` takes the squared exponential beyond
 the reach of a fit.
 """
 

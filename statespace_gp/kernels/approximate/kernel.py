@@ -78,10 +78,10 @@ class Approximate(Term):
         modes = [Mode.of((rate * p.real, rate * p.imag), (w.real, w.imag), sigma) for p, w in terms]
         return [*(Block(F * rate, h * sigma) for F, h in rest), *modes]
 
-    def refined(self, noise: Any, t: Array) -> Kernel:
+    def refined(self, noise: Any, t: Array, strict: bool = True) -> Kernel:
         if not self.approximate:
             return self
-        return self.using(self._ladder.choose(noise, self.sigma**2, self.lengthscale, t))
+        return self.using(self._ladder.choose(noise, self.sigma**2, self.lengthscale, t, strict))
 
     def forms(self) -> Iterator[Approximant]:
         """The ever closer approximants that it may use. With a `tol`, it has no such choice."""
@@ -145,11 +145,12 @@ class FromFunction(Approximate):
         return self._changed(_approximant=approximant, matrices=matrices, error=error)
 
     def without_function(self) -> Self:
-        """A copy that holds only numbers. Smooth paths keep every form, for their derivatives."""
+        """A copy that holds only numbers. It keeps every form, as predictions may need them."""
         if self.function is None:
             return self
-        forms = self.forms() if self._ladder.target.derivatives() else ()
-        return self._changed(function=None, spares=tuple((a.matrices, a.error) for a in forms))
+        return self._changed(
+            function=None, spares=tuple((a.matrices, a.error) for a in self.forms())
+        )
 
     def covariance(self, lag: Array) -> Array:
         if self.function is None:

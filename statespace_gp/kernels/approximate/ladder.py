@@ -49,7 +49,9 @@ class Ladder:
             if found.exact or found.error > tol:
                 return
 
-    def choose(self, noise: Number, variance: Number, stretch: Number, t: Array) -> Approximant:
+    def choose(
+        self, noise: Number, variance: Number, stretch: Number, t: Array, strict: bool
+    ) -> Approximant:
         """The first rung that is accurate enough for sorted times `t`. Numbers may be symbols."""
         rising = t[1:] > t[:-1]
         distinct = t if rising.all() else t[np.append(True, rising)]
@@ -69,8 +71,10 @@ class Ladder:
         for least, build in reserves:
             if noise >= least * variance:
                 return build()
+        if not strict and reserves and noise > 0:  # they are too slow for every noiseless draw
+            return reserves[-1][1]()
         tolerated, tol = min(tried)
-        if noise >= tolerated * variance:
+        if not strict or noise >= tolerated * variance:
             return self.fitted(tol)
         least = min([tolerated, *(need for need, _ in reserves)]) * len(t) / len(distinct)
         raise ValueError(

@@ -125,3 +125,37 @@ def test_a_kernel_on_a_grid_does_not_make_the_dense_solver_approximate():
     assert gp.log_likelihood(t, np.sin(t)) == pytest.approx(
         multivariate_normal(cov=gp.kernel(t[:, None] - t)).logpdf(np.sin(t))
     )
+
+
+def surprise(values, covariance):
+    """The mean square of the whitened values, which is 1 if they have this covariance."""
+    return np.mean(np.linalg.solve(np.linalg.cholesky(covariance), values.T) ** 2)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "noise"),
+    [
+        (K.RationalQuadratic(1.0, 5.0), 1e-4),
+        (K.SquaredExponential(1.0, 5.0), 1e-5),
+        (K.SquaredExponential(1.0, 5.0) * K.Cosine(3.0, 9.0), 1e-4),
+        (K.Matern(1.0, 500.0, nu=1.2), 1e-6),
+    ],
+)
+def test_draws_are_right_at_low_noise(kernel, noise):
+    rng, gp = np.random.default_rng(0), sg.GP(kernel, noise=noise)
+    t = rng.permutation(300) * 0.5
+    covariance = kernel(t[:, None] - t) + noise**2 * np.eye(300)
+    errors = noise * rng.standard_normal((20, 300))
+    for draws in (
+        gp.sample(t, 20, rng, observed=True),
+        gp.sample(t, 20, rng) + errors,
+        gp.prior_predictive(t, size=20, rng=rng).draws + errors,
+        sg.GP(kernel, likelihood=sg.likelihoods.Poisson()).sample(t, 20, rng) + errors,
+        gp.condition([1e6], [0.0]).sample(t, 20, rng, observed=True),
+    ):
+        assert surprise(draws, covariance) == pytest.approx(1, abs=0.06)
+
+
+def test_a_draw_is_not_refused_for_too_little_noise():
+    draws = sg.GP(CAUCHY, noise=1e-12).sample(T, 400, rng=0, observed=True)
+    assert draws.var() == pytest.approx(3, rel=0.1)

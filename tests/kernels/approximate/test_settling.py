@@ -62,3 +62,15 @@ def test_a_saved_fit_predicts_the_same_without_its_function(solver, tmp_path):
         before, after = (post.predict(NEW, derivative=derivative) for post in (fit, loaded))
         assert after.mean == pytest.approx(before.mean, abs=error)
         assert after.var == pytest.approx(before.var, abs=error)
+
+
+@pytest.mark.parametrize(("nu", "noise"), [(0.8, 1e-4), (0.8, 0.0), (1.2, 0.0), (1.8, 1e-4)])
+def test_variances_very_near_precise_data_are_those_of_the_dense_gp(nu, noise):
+    t, offsets = np.arange(200) * 0.5, 10.0 ** np.arange(-5, 0)
+    gp, y = sg.GP(K.Matern(1.0, 5.0, nu=nu), noise=noise), np.sin(t / 5)
+    ours, dense = gp.condition(t, y), gp.with_options(solver="dense").condition(t, y)
+    for posterior, new in (ours, 25 + offsets), (ours.forget(), t[-1] + offsets):
+        exact = dense.predict(new).var
+        assert posterior.predict(new).var == pytest.approx(exact, rel=0.01, abs=0)
+        assert ours.sample(new, 3000, rng=0).var(0) == pytest.approx(exact, rel=0.1, abs=0)
+    assert ours.predict().var == pytest.approx(dense.predict().var, rel=0.01, abs=1e-13)
