@@ -214,7 +214,7 @@ class GP(Settings):
             self.check_periods(axis, times if is_sorted(times) else np.sort(times))
         data = Data(axis if axis.inputs else NUMBERS, times, _NOTHING, _NOTHING)
         process = (self if observed else self._changed(noise=0.0)).process(data)
-        if self.solver == "kalman" and has_forms(process.parts):
+        if self.solver == "kalman" and has_forms([self.kernel]):
             kernel = self.kernel.refined(process.noise**2, np.sort(times), strict=False)
             process = process._replace(kernel=kernel)
         draws = self._solver(data).draw(process, times, count, rng)

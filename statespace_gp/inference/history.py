@@ -70,6 +70,10 @@ class History:
         """A solver of all the data."""
         return self.kind(self._joined(), self.process.kernel)
 
+    @cached_property
+    def _approximates(self) -> bool:
+        return self.kind is Kalman and has_forms([self.process.kernel])
+
     def _follows(self, points: Points) -> bool:
         starts = points.t
         if (exposure := points.design.exposure) is not None:
@@ -87,7 +91,7 @@ class History:
     def predict(self, points: Points, signals: list[Signal]) -> Moments:
         """The means and variances of each signal."""
         moments = self.solver_for(points).predict(self.process, points, signals)
-        if self.kind is not Kalman or not has_forms(self.process.parts):
+        if not self._approximates:
             return moments
         return self._settled(points, signals, moments, self._follows(points))[1]
 
@@ -117,7 +121,7 @@ class History:
     def for_draws(self, points: Points, signal: Signal) -> Process:
         """The process, with forms that suit these times as well as the data's."""
         process = self.process
-        if self.kind is not Kalman or not has_forms(process.parts) or not self.count:
+        if not (self._approximates and self.count):
             return process
         data, moments = self.solver.data, self.solver.predict(process, points, [signal])
         times = np.sort(np.append(data.t, np.setdiff1d(points.t, data.t)))
