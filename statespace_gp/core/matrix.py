@@ -25,6 +25,7 @@ from numba.extending import (
 
 from .jit import inlined, loop
 from .lanes import LANES, WIDTH
+from .pipeline import PassedWhole
 from .pool import Pool, pointer, take
 
 Matrix = Any  # for annotations: the type has no Python counterpart
@@ -46,7 +47,7 @@ FLOATS = MatrixType(types.float64)
 
 
 @register_model(MatrixType)
-class _Model(models.StructModel):
+class _Model(PassedWhole, models.StructModel):
     def __init__(self, manager: Any, kind: MatrixType) -> None:
         kinds = [types.CPointer(kind.element), *[types.intp] * 4]
         super().__init__(manager, kind, list(zip(_FIELDS, kinds, strict=True)))

@@ -5,10 +5,39 @@ from typing import Any
 
 from llvmlite import ir
 from llvmlite.binding import FunctionPassManager, ModulePassManager
+from numba import types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.typed_passes import NopythonRewrites
 from numba.core.untyped_passes import InlineClosureLikes
+from numba.extending import models, register_model
+
+
+class PassedWhole:
+    """Makes a data model pass its value as one argument, where Numba would pass every word."""
+
+    def get_argument_type(self: Any) -> Any:
+        return self.get_value_type()
+
+    def as_argument(self, builder: Any, value: Any) -> Any:
+        return value
+
+    from_argument = as_argument
+
+
+def _pass_our_tuples_whole(kind: type, usual: type) -> None:
+    """A feed has some two hundred words. Other packages' named tuples keep the usual model."""
+    whole = type(usual.__name__, (PassedWhole, usual), {})
+
+    def model(manager: Any, named: Any) -> Any:
+        ours = named.instance_class.__module__.startswith(__package__)
+        return (whole if ours else usual)(manager, named)
+
+    register_model(kind)(model)
+
+
+_pass_our_tuples_whole(types.NamedTuple, models.TupleModel)
+_pass_our_tuples_whole(types.NamedUniTuple, models.UniTupleModel)
 
 
 def _keep_loops_plain(module: ir.Module) -> None:
