@@ -40,9 +40,8 @@ def _filter_chunk(
     if plan.width == 1:
         found = advance(model, chunk, count, history, stack[top:, :], spare)
     else:
-        found = advance(
-            model, in_lanes(chunk), count, wide(history), wide(stack[top:, :]), wide(spare)
-        )
+        lanes = wide(history), wide(stack[top:, :]), wide(spare)
+        found = advance(model, in_lanes(chunk), count, *lanes)
     if top and plan.width == 1:
         triangularise(stack[: top + count, :])
     elif top:
@@ -81,22 +80,17 @@ def _join_all(feed: Feed, summaries: Matrix, starts: Matrix, final: Matrix) -> f
 
 @loop
 def forward(feed: Feed, plan: Plan, final: Matrix) -> Pass:
+    """In lanes, d extra columns follow each stretch's start; the checkpoints leave them out."""
     model, pool, width, (d, columns) = feed.model, feed.pool, plan.width, feed.model.start.shape
     extra = 0 if width == 1 else d
     live, full = extra + columns, d + extra + columns
     checkpoints = empty(pool, plan.chunks if plan.returning else 1, d * (d + columns) * width)
     summaries, spare = zeros(pool, width * full, full), empty(pool, 2 * d + 2, d * width)
-    row, stack = (
-        zeros(pool, 1, step_size(d, live) * width),
-        zeros(pool, live + plan.span, live * width),
-    )
+    row, peaks = zeros(pool, 1, step_size(d, live) * width), zeros(pool, d, live * width)
+    stack = zeros(pool, live + plan.span, live * width)  # R, above a chunk's whitened innovations
     starts, lanes = reshape(checkpoints, d, (d + columns) * width), reshape(row, d, full * width)
 
-    start, earlier, peaks = (
-        starts[:, ::width],
-        view(feed.series.earlier),
-        zeros(pool, d, live * width),
-    )
+    start, earlier = starts[:, ::width], view(feed.series.earlier)
     if earlier.rows:
         start[:, :], stack[extra:live, extra * width :: width] = earlier, earlier[d:, d:]
     else:

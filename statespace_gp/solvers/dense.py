@@ -239,10 +239,7 @@ class Dense(Solver):
         """It is exact in K. For times, it takes K's dependence on x by central differences."""
         (column_slope, slope), several = found.slopes(), bool(self.data.axis.inputs)
         weighed = self._weigher(found.process, slope, found.slack)
-        for_noise, for_mean = (
-            self._by_groups(slope.diagonal()),
-            self._by_groups(column_slope[:, -1]),
-        )
+        for_noise, for_mean = map(self._by_groups, (slope.diagonal(), column_slope[:, -1]))
 
         def linearised(at: Any) -> Any:
             near, extra = family(list(at))
