@@ -23,7 +23,7 @@ _MOST_LEGS = 20
 _STRIDE = 12.0  # the most widths that a coordinate may move in one leg
 _PATIENCE = 6  # iterations over which a climb's pace is judged
 _SETTLED = 1e-3  # a gain too small to pursue
-_PROBES = 1e-3, 0.03, 0.3  # finite-difference steps, in units that change the objective by about 1
+_PROBES = 1e-3, 0.5  # finite-difference steps, in units that change the objective by about 1
 
 
 class Peak(NamedTuple):
@@ -165,8 +165,10 @@ def _principal_axes(
     for step in _PROBES:  # rounding in the gradient shows as asymmetry, and calls for a longer one
         above, below = _either_side(lambda rows: objective.value_and_grad(rows)[1], x, step * units)
         hessian = (below - above) * units / (2 * step)
-        tried.append((np.abs(hessian - hessian.T).max(initial=0.0), step, hessian))
-        if tried[-1][0] < 0.01:
+        sizes = np.sqrt(np.fmax(np.abs(hessian.diagonal()), 1e-4))  # rounding shrinks the units too
+        asymmetry = np.abs((hessian - hessian.T) / np.outer(sizes, sizes)).max(initial=0.0)
+        tried.append((asymmetry, step, hessian))
+        if asymmetry < 1e-3:
             break
     hessian = min(tried)[2]
     curvatures, axes = np.linalg.eigh(0.5 * (hessian + hessian.T))
