@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from .inputs import check_number, check_positive
+from .inputs import check_number, check_positive, read_rng
 from .model.hierarchy import SIGNED, parents, with_fields
 from .model.parameters import Param
 from .model.tracing import Number
@@ -51,7 +51,7 @@ class Prior(ABC):
 
     def sample(self, rng: Any = None, size: Any = None) -> Any:
         """Draw one value, or an array of shape `size`. Params in it are drawn for each."""
-        rng, drawn = np.random.default_rng(rng), {}
+        rng, drawn = read_rng(rng), {}
         for key, parent in parents(self).items():
             values = parent.prior.sample(rng, size)  # type: ignore[union-attr]
             drawn[key] = values if key in SIGNED else abs(values)

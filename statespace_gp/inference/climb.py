@@ -83,10 +83,10 @@ def climb(
         pace = at.value - heights[-1 - _PATIENCE] if len(heights) > _PATIENCE else math.inf
         return at if at.value + 10 * pace < goal else None
 
+    if floor is not None and not np.isfinite(floor).any():
+        floor = None  # the optimiser is quicker without bounds
     for _ in range(_MOST_LEGS):
-        lowest = (
-            None if floor is None or not np.isfinite(floor).any() else np.minimum(best.x, floor)
-        )
+        lowest = None if floor is None else np.minimum(best.x, floor)
         end, status = _leg(objective, best, units, _STRIDE * widths, lowest, outcome, tick)
         if status == "decided" or end.value - best.value < _SETTLED:
             return end

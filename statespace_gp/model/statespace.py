@@ -179,14 +179,10 @@ class Packed:
 
 
 def assemble(
-    blocks: Sequence[Block],
-    noise: Number = 0.0,
-    mean: Number = 0.0,
-    step: float = 0.0,
-    dtype: type = float,
+    blocks: Sequence[Block], noise: Number = 0.0, mean: Number = 0.0, step: float = 0.0
 ) -> Model:
     """Pack blocks for one use."""
-    return Packed(blocks, dtype).model(noise, mean, step)
+    return Packed(blocks).model(noise, mean, step)
 
 
 def require_covariances(model: Model) -> None:

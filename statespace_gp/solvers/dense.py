@@ -118,13 +118,13 @@ class Dense(Solver):
     ) -> Array:
         """Of the components, between each a and each b; or, if `paired`, each a and its own b."""
         if paired:
-            return self._block(process, parts, a, b, slack, orders, (...,))
+            return self._block(process, parts, a, b, slack, orders, paired=True)
         out, symmetric = np.empty((len(a.t), len(b.t))), a is b and not any(orders)
         count = _IN_CACHE // max(len(b.t), 1) + 16
         for first in range(0, len(a.t), count):
             rows, columns = slice(first, first + count), slice(first + count if symmetric else None)
             points = a.take(rows), b.take(columns)
-            out[rows, columns] = self._block(process, parts, *points, slack, orders, (..., None))
+            out[rows, columns] = self._block(process, parts, *points, slack, orders, paired=False)
             if symmetric:
                 out[:first, rows] = out[rows, :first].T
         return out
@@ -137,27 +137,27 @@ class Dense(Solver):
         b: Points,
         slack: float,
         orders: tuple[int, int],
-        axes: Any,
+        paired: bool,
     ) -> Array:
         def upright(values: Any) -> Any:
-            return values[axes] if isinstance(values, np.ndarray) else values
+            return values[:, None] if isinstance(values, np.ndarray) and not paired else values
 
         total: Any = slack * (process.owner in parts and not any(orders))
         for part in [process.parts[i] for i in parts]:
             if not self.data.axis.inputs:
                 times = upright(a.t - self.start), upright(a.design.exposure), b.t - self.start
                 values = averaged(differentiated(part, *orders), *times, b.design.exposure)
-            elif None in axes:
-                values = part.between(a.t, b.t)
-            else:  # each point with itself
+            elif paired:  # which is only ever each point with itself
                 values = part.between(a.t[:1], a.t[:1])[0]
+            else:
+                values = part.between(a.t, b.t)
             if hasattr(part, "column"):
                 values = values * (upright(self.factor(part, a)) * self.factor(part, b))
             total = total + values
         if self.data.schema.groups:
             total = total * upright(by_group(process.scale, a.design))
             total = total * by_group(process.scale, b.design)
-        return total if None in axes else total + np.zeros(len(a.t))
+        return total + np.zeros(len(a.t)) if paired else total
 
     def _basis(
         self, process: Process, points: Points, signal: Signal, derivative: int = 0

@@ -143,7 +143,7 @@ class Lowering:
 
 def drifts(kernel: Kernel) -> bool:
     """Whether any of its terms is the coefficient of a regressor."""
-    return True in [hasattr(leaf, "column") for leaf in kernel.leaves()]
+    return any(hasattr(leaf, "column") for leaf in kernel.leaves())
 
 
 def widened(model: Model, count: int) -> Model:
